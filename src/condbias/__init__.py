@@ -1,0 +1,1 @@
+"""How far does each observation move my result?"""

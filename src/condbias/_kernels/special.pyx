@@ -1,0 +1,1 @@
+"""The ufuncs of `condbias.special`."""
