@@ -1,0 +1,86 @@
+"""Derive the kernels' polynomial coefficients and quadrature rules, and write them as constant tables.
+
+Run `python tools/make_tables.py` to rewrite `coefficients.pxd` and `nodes.pxd` in `src/condbias/_kernels`.
+"""
+
+import textwrap
+from pathlib import Path
+
+import mpmath as mp
+
+KERNELS = Path(__file__).resolve().parents[1] / "src" / "condbias" / "_kernels"
+LEGENDRE_ORDERS = (6, 12, 16, 20, 24)
+
+
+def polynomial(function, low, high, terms):
+    """Chebyshev interpolant, lowest power first."""
+    return mp.chebyfit(function, [low, high], terms)[::-1]
+
+
+def rational(function, degree):
+    """P/Q of degrees (degree - 1, degree) with near-minimal relative error on [0, inf)."""
+    count = 8 * degree
+    points = [4 * mp.tan(mp.pi * (i + 0.5) / (2 * count)) ** 2 for i in range(count)]
+    values = [function(x) for x in points]
+    weights = [(3 + x) ** -degree for x in points]
+    # Linear least squares on P - f Q, reweighted by the last Q (Sanathanan and Koerner).
+    for _ in range(4):
+        rows = [
+            [w / f * x**j for j in range(degree)] + [-w * x**j for j in range(1, degree + 1)]
+            for x, f, w in zip(points, values, weights, strict=True)
+        ]
+        solution = list(mp.qr_solve(mp.matrix(rows), mp.matrix(weights))[0])
+        top, bottom = solution[:degree], [mp.mpf(1), *solution[degree:]]
+        weights = [1 / mp.fsum(c * x**j for j, c in enumerate(bottom)) for x in points]
+    return top, bottom
+
+
+def mills_remainder(x):
+    """e in pdf(x) / P(X > x) = x + 1 / (x + e)."""
+    return 1 / (mp.npdf(x) / mp.ncdf(-x) - x) - x
+
+
+def coefficients():
+    reach = mp.log(2) / 2
+    top, bottom = rational(mills_remainder, 10)
+    return {
+        "EXP_SERIES": (
+            "(exp(r) - 1 - r) / r^2 for |r| <= log(2) / 2",
+            polynomial(lambda r: mp.hyp1f1(1, 3, r) / 2, -reach, reach, 10),
+        ),
+        "LOG_SERIES": (
+            "(2 atanh(s) / s - 2) / s^2 in powers of s^2, for |s| <= 3 - sqrt(8)",
+            polynomial(lambda z: 2 * mp.hyp2f1(1, 1.5, 2.5, z) / 3, 0, (3 - mp.sqrt(8)) ** 2, 7),
+        ),
+        "MILLS_TOP": ("Numerator of e(x), where pdf(x) / P(X > x) = x + 1 / (x + e(x)) for x >= 0", top),
+        "MILLS_BOTTOM": ("Denominator of e(x)", bottom),
+    }
+
+
+def rules():
+    tables = {}
+    for order in LEGENDRE_ORDERS:
+        nodes, weights = mp.gauss_quadrature(order, "legendre")
+        tables[f"LEGENDRE{order}_NODES"] = (f"{order}-point Gauss-Legendre on [-1, 1], ascending", nodes)
+        tables[f"LEGENDRE{order}_WEIGHTS"] = ("", weights)
+    return tables
+
+
+def write(name, title, tables):
+    definitions, declarations = [], []
+    for table, (meaning, values) in tables.items():
+        numbers = ", ".join(repr(float(value)) for value in values)
+        definitions += [f"static const double CONDBIAS_{table}[] = {{"]
+        definitions += [*textwrap.wrap(numbers, 100, initial_indent="    ", subsequent_indent="    "), "};"]
+        declarations += [f"# {meaning}"] if meaning else []
+        declarations += [f'const double {table} "CONDBIAS_{table}"[{len(values)}]']
+    body = textwrap.indent("\n".join(['"""', *definitions, '"""', *declarations]), "    ")
+    (KERNELS / name).write_text(
+        f"# {title} Written by tools/make_tables.py.\n\ncdef extern from *:\n{body}\n"
+    )
+
+
+if __name__ == "__main__":
+    mp.mp.dps = 80
+    write("coefficients.pxd", "Polynomial coefficients, lowest power first.", coefficients())
+    write("nodes.pxd", "Quadrature rules.", rules())
