@@ -1,0 +1,159 @@
+"""The rows below the header: the cells that are needed, and which rows to keep."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from itertools import compress
+from operator import itemgetter
+
+from . import names
+from .header import Head
+from .problems import Problems, listing, option, quote
+from .source import Row
+
+_SUMMARY = re.compile(
+    r"\W*(?:(?:(?:un)?weighted|wtd|grand|overall|pooled|arithmetic|robust|lab|sample)\W+)?"
+    r"(?:mean|average|avg|median|consensus|(?:sub)?total|sum|summary|overall|mittelwert|moyenne"
+    r"|(?:reference|assigned) value|kcrv|(?P<weak>sd|std|stdev|standard|min|max|minimum|maximum|count|n))"
+    r"(?:\W*$| ?[(:=±]| (?:of|value|age|all|dev|deviation|error)\b)",
+    re.IGNORECASE,
+).match
+_TOO_MANY_CELLS = (
+    "the row has more cells than the header; put quotation marks around any cell that holds the separator"
+)
+
+
+@dataclass(frozen=True)
+class Body:
+    """Cells by column number, with the line of each row."""
+
+    head: Head
+    lines: list[int]
+    cells: dict[int, list[str]]
+
+    def where(self, keep: list[bool]) -> "Body":
+        if all(keep):
+            return self
+        cells = {column: list(compress(own, keep)) for column, own in self.cells.items()}
+        return Body(self.head, list(compress(self.lines, keep)), cells)
+
+    def report(self, problems: Problems, column: int, rows: Iterable[int], cause: str) -> None:
+        title = self.head.title(column)
+        for row in rows:
+            problems.add_line(self.lines[row], cause, title, self.cells[column][row].strip() or None)
+
+    def text(self, column: int) -> list[str]:
+        """A column's cells without padding, and with accents in one Unicode form."""
+        cells = list(map(str.strip, self.cells[column]))
+        if "".join(cells).isascii():
+            return cells
+        return [unicodedata.normalize("NFC", cell) for cell in cells]
+
+
+def gather(
+    head: Head, rows: Iterable[Row], wanted: Collection[int], delimiter: str | None, problems: Problems
+) -> Body:
+    """Keep the wanted columns of every row that is not blank, a comment or the header again."""
+    columns = sorted({0, *wanted})
+    pick = itemgetter(*columns, 0)  # The spare item makes it return a tuple even for one column.
+    width = len(head.names)
+    # Where commas separate, one spare cell may be half of 41,000, unless every row ends with a comma.
+    widest = max(width, min((len(cells) for _, cells in head.rows), default=0))
+    first_name = head.names[0]
+    lines: list[int] = []
+    flat: list[str] = []
+    for line, cells in rows:
+        if len(cells) != width or (first := cells[0].strip()) == first_name or not first or width == 1:
+            joined = "".join(cells).strip()
+            if not joined or (len(cells) == 1 and joined.startswith(("# ", "```"))):
+                continue
+            if cells[0].strip() == first_name and list(map(str.strip, cells)) == head.names:
+                continue
+            if "".join(cells[width:]).strip() or (delimiter == "," and len(cells) > widest):
+                problems.add_line(line, _TOO_MANY_CELLS)
+                continue
+            if len(cells) == 1 < width and re.search(r"[;\t|,] ?[<>]?\d", joined):
+                problems.add_line(line, "is not split like the header; use one separator", cell=joined)
+                continue
+            cells = cells + [""] * (width - len(cells))
+        lines.append(line)
+        flat.extend(pick(cells))
+    step = len(columns) + 1
+    return Body(head, lines, {column: flat[offset::step] for offset, column in enumerate(columns)})
+
+
+def select_rows(body: Body, column: int, wanted: list[str], problems: Problems) -> list[bool]:
+    """Rows whose cell is one of `wanted`: as spelt, else in any case."""
+    cells = body.text(column)
+    present = dict.fromkeys(cells)
+    accepted: set[str] = set()
+    for value in wanted:
+        found = (
+            [value] if value in present else [cell for cell in present if names.key(cell) == names.key(value)]
+        )
+        accepted.update(found)
+        if not found:
+            problems.add(
+                f"no row has {quote(value)} in column {quote(body.head.title(column))}; "
+                f"give {option('select')} one of {listing(present)}"
+            )
+    return [cell in accepted for cell in cells]
+
+
+def row_labels(body: Body, column: int | None) -> list[str]:
+    cells = [""] * len(body.lines) if column is None else body.text(column)
+    return [cell or f"line {line}" for cell, line in zip(cells, body.lines, strict=True)]
+
+
+def rows_not_omitted(body: Body, label: int | None, omit: list[str], problems: Problems) -> list[bool]:
+    """Any row answers to its label and to its line, as in 'line 7'."""
+    labels, lines = row_labels(body, label), row_labels(body, None)
+    omitted = {unicodedata.normalize("NFC", name) for name in omit}
+    for name in sorted(omitted.difference(labels, lines)):
+        problems.add(
+            f"no row is labelled {quote(name)}; give {option('omit')} a line, as in 'line 7', "
+            f"or one of {listing(dict.fromkeys(labels), 10)}"
+        )
+    return [own not in omitted and line not in omitted for own, line in zip(labels, lines, strict=True)]
+
+
+def check_summary_rows(body: Body, columns: Collection[int], problems: Problems) -> None:
+    """Report rows that `columns`, the ones that identify a result, show to be a mean or the like."""
+    remedy = f"delete the row, or give {option('omit')} its line, as in 'line 7'"
+    texts = {column: body.text(column) for column in sorted(columns)}
+    found: dict[int, int] = {}
+    certain = False
+    for column, cells in texts.items():
+        matches = {cell: match for cell in set(cells) if (match := _SUMMARY(cell))}
+        rows = [row for row, cell in enumerate(cells) if cell in matches] if matches else []
+        # A column that says "mean" on most rows describes the results.
+        if 2 * len(rows) <= len(cells):
+            found |= dict.fromkeys(rows, column)
+            # A laboratory may well be called SD or MAX, so such words count only beside a plainer one.
+            certain |= any(not match["weak"] for match in matches.values())
+    if certain:
+        for row, column in found.items():
+            body.report(problems, column, [row], f"marks a summary, not a result; {remedy}")
+    unnamed_last = all(not cells[-1] for cells in texts.values())
+    if len(body.lines) > 2 and unnamed_last and any(all(cells[:-1]) for cells in texts.values()):
+        problems.add_line(
+            body.lines[-1], f"the last row alone has no label and may be a summary; label or {remedy}"
+        )
+
+
+def check_categories(body: Body, column: int, problems: Problems) -> None:
+    """Every row needs a group, laboratory or sample, and a slip of the keyboard must not found a new one."""
+    cells = body.text(column)
+    spellings: dict[str, str] = {}
+    for cell in dict.fromkeys(cells):
+        first = spellings.setdefault(names.key(cell).rstrip("."), cell)
+        if not cell:
+            empty = (row for row, own in enumerate(cells) if not own)
+            body.report(problems, column, empty, "the cell is empty; fill it in on every row")
+        elif first != cell:
+            cause = (
+                f"differs from {quote(first)} only in how it is typed; spell them alike, or more distinctly"
+            )
+            body.report(problems, column, [cells.index(cell)], cause)
+            return

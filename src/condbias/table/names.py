@@ -1,0 +1,127 @@
+"""What a column's header says about its contents."""
+
+import re
+import unicodedata
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_AGE = _set("age ages cra bp date c14age 14cage")
+_VALUE = _AGE | _set("value values result results")
+_ERROR = _set("error errors err sd stdev stddev std deviation se sem sig sigma σ ± uncertainty unc u 1s 2s")
+_MAYBE_ERROR = _ERROR | _set(
+    "s e dev pm mu ci rsd cv var variance precision esd uc fehler erreur errore incertitude"
+)
+_QUALIFIERS = _set("14c c14 14 c radiocarbon conventional uncal measured reported yr yrs year years in bp")
+_ERROR_QUALIFIERS = _QUALIFIERS | _set("1 2 one standard dev combined quoted expanded k 95")
+_LAB = _set("lab laboratory")
+_LAB_QUALIFIERS = _set("code id no nr number name")
+_LABEL = _set(
+    "id label run code name identifier sampleid samplecode resultid runid labcode labid labno labnumber"
+)
+_COUNTS = _set("n k year no nr number replicate rep sample group batch")
+
+_BRACKETS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
+_EXPANDED = re.compile(
+    r"(?<![A-Za-z0-9])U(?![A-Za-z])|(?i:expanded|(?<![a-z])ci(?![a-z])|(?<!\d)9[059](?!\d)|k ?= ?(?:[2-9]|1[.,]9)"
+    r"|(?<![\d.])(?:[23]|1[.,]96|two)[ _*x×-]*(?:σ|sigma|sig|sd|se|std|s|u)(?![a-z]))"
+)
+_UNITS = re.compile(
+    r"[(\[].*[)\]]|(14c )?(y|a|yrs?|years?|ka|bp)( ?bp)?|pmc|pp[mbt]|[%‰]|[a-zµμ]{1,4}/[a-z]{1,3}",
+    re.IGNORECASE,
+)
+
+
+def key(text: str) -> str:
+    """Text with differences of case, spacing and Unicode form removed."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _words(name: str) -> list[str]:
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200])
+    name = re.sub(r"\+/?-", "±", key(name).replace("−", "-"))
+    name = re.sub(r"(?<=\d)(?=s[deit])", " ", name)
+    return re.findall(r"[±σ]|[^\W_σ]+", name)
+
+
+def _main_words(name: str) -> list[str]:
+    """The words outside brackets, which hold units."""
+    return _words(_BRACKETS.sub(" ", name)) or _words(name)
+
+
+def _made_of(name: str, required: frozenset[str], allowed: frozenset[str]) -> bool:
+    words = set(_main_words(name))
+    return bool(words & required) and words <= required | allowed
+
+
+def is_value(name: str) -> bool:
+    """True also for a header such as 'age ± error', whose cells hold both."""
+    return _made_of(_BRACKETS.sub(" ", name).partition("±")[0], _VALUE, _QUALIFIERS)
+
+
+def is_age(name: str) -> bool:
+    """An age in years, which nobody gives to three decimals."""
+    words = set(_words(name))
+    return bool(words & _AGE) and not words & _set("ka kyr ky ma myr ga")
+
+
+def is_error(name: str, value_name: str = "") -> bool:
+    """An error of the column `value_name`: 'age error' fits 'age' but not 'd13C'."""
+    own = frozenset(_words(value_name)) - _ERROR
+    return _made_of(name, _ERROR, _ERROR_QUALIFIERS | own | (_VALUE if is_value(value_name) else frozenset()))
+
+
+def may_be_error(name: str) -> bool:
+    return is_expanded(name) or any(
+        word in _MAYBE_ERROR or re.search("err|uncert|sigma|sd$", word) for word in _words(name)
+    )
+
+
+def is_expanded(name: str) -> bool:
+    return bool(_EXPANDED.search(name))
+
+
+def is_standard(name: str) -> bool:
+    return bool(set(_words(name)) & _set("u sd stdev std standard se sigma σ 1s 1"))
+
+
+def is_relative(name: str) -> bool:
+    return bool(set(_words(name)) & _set("rel relative rsd cv"))
+
+
+def is_percentage(name: str) -> bool:
+    return bool(re.search(r"(?<![\d ]) *%", f"_{name}"))
+
+
+def is_coverage(name: str) -> bool:
+    return _main_words(name) in (["k"], ["coverage", "factor"])
+
+
+def is_lab(name: str) -> bool:
+    return _made_of(name, _LAB, _LAB_QUALIFIERS) or key(name) in ("labcode", "labid")
+
+
+def is_plain_lab(name: str) -> bool:
+    return key(name) in _LAB
+
+
+def is_label(name: str) -> bool:
+    return "".join(_words(name)) in _LABEL
+
+
+def is_count(name: str) -> bool:
+    return key(name) in _COUNTS or is_lab(name) or is_label(name)
+
+
+def is_censoring_flag(name: str) -> bool:
+    return "censored" in _words(name)
+
+
+def is_unit(cell: str) -> bool:
+    return bool(_UNITS.fullmatch(cell.strip())) and not re.search(r"^\W*[\d.,]+\W*$", cell)
+
+
+def is_known(name: str) -> bool:
+    return is_value(name) or is_error(name) or is_lab(name) or is_label(name)

@@ -1,0 +1,65 @@
+"""What is wrong with a file, gathered into one message."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
+
+from .._text import printable
+
+_SHOWN_PER_CAUSE = 20
+_SHOWN_IN_ALL = 100
+_LONGEST_QUOTE = 40
+
+
+class TableError(ValueError):
+    """A file cannot be read as a table of results. The message gives each problem and its remedy."""
+
+
+def quote(text: str) -> str:
+    """Users' text, shortened and safe for a terminal."""
+    ending = "..." if len(text) > _LONGEST_QUOTE else ""
+    return f"'{printable(text[:_LONGEST_QUOTE])}{ending}'"
+
+
+def listing(texts: Iterable[str], limit: int = 30) -> str:
+    shown = [quote(text) for text in islice(texts, limit + 1)]
+    return ", ".join(shown[:limit]) + (" and more" if len(shown) > limit else "")
+
+
+def option(name: str, setting: str | None = None) -> str:
+    """An option as the command line and Python spell it."""
+    return f"--{name} ({name}=)" if setting is None else f'--{name} {setting} ({name}="{setting}")'
+
+
+class Problems:
+    """Collects problems, keeping the first few of each cause so that a frequent one hides no other."""
+
+    def __init__(self) -> None:
+        self._shown: list[tuple[int, str]] = []
+        self._counts: Counter[str] = Counter()
+
+    def __bool__(self) -> bool:
+        return bool(self._counts)
+
+    def add(self, message: str) -> None:
+        """Record a problem of the table as a whole."""
+        self._counts[message] += 1
+        self._shown.append((0, message))
+
+    def add_line(self, line: int, cause: str, column: str = "", cell: str | None = None) -> None:
+        self._counts[cause] += 1
+        if self._counts[cause] <= _SHOWN_PER_CAUSE:
+            place = f"line {line}, column {quote(column)}" if column else f"line {line}"
+            subject = "" if cell is None else f"{quote(cell)} "
+            self._shown.append((line, f"{place}: {subject}{cause}"))
+
+    def raise_any(self) -> None:
+        total = self._counts.total()
+        if not total:
+            return
+        messages = [message for _, message in sorted(self._shown)[:_SHOWN_IN_ALL]]
+        if total == 1:
+            raise TableError(messages[0])
+        if total > len(messages):
+            messages.append(f"and {total - len(messages):,} more")
+        raise TableError("\n  ".join([f"the table has {total:,} problems:", *messages]))

@@ -1,0 +1,71 @@
+"""From an xlsx, xls or ods workbook to numbered rows of text."""
+
+import io
+import os
+import pickle
+import subprocess
+import sys
+import zipfile
+from collections.abc import Iterator
+
+from .._text import printable
+from . import _sheet_reader, limits
+from .cells import StoredNumber
+from .problems import TableError, listing, option, quote
+from .source import NOT_A_TABLE, Row
+
+_TOO_LARGE = (
+    f"past the limit of {limits.MAX_ROWS:,} rows or {limits.MAX_CELLS:,} cells; "
+    "delete any stray cell far from the table, or save the table as CSV"
+)
+
+
+def _check_unzipped_size(data: bytes) -> None:
+    try:
+        size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
+    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
+        raise TableError("the workbook is damaged or cut short; save it again") from error
+    if size > limits.MAX_UNZIPPED_BYTES:
+        raise TableError(
+            f"the file unzips to {size // 2**20:,} MB, past the limit of "
+            f"{limits.MAX_UNZIPPED_BYTES // 2**20:,} MB; save the table as CSV"
+        )
+
+
+def _run_reader(data: bytes, sheet: str | None) -> bytes:
+    request = (sys.path, limits.MAX_WORKBOOK_MEMORY, data, sheet, limits.MAX_ROWS, limits.MAX_CELLS)
+    try:
+        run = subprocess.run(
+            [sys.executable, "-P", _sheet_reader.__file__],
+            input=pickle.dumps(request),
+            capture_output=True,
+            timeout=limits.MAX_WORKBOOK_SECONDS,
+            env=os.environ | {"RUST_BACKTRACE": "0"},
+        )
+    except subprocess.TimeoutExpired as error:
+        raise TableError(f"the workbook is damaged or {_TOO_LARGE}") from error
+    if run.returncode == 0:
+        return run.stdout
+    complaint = run.stderr.decode(errors="replace").strip()
+    if "memory" in complaint.lower():
+        raise TableError(f"the workbook is damaged or {_TOO_LARGE}")
+    reason = printable(complaint.rpartition("\n")[2].split(": ", 1)[-1][:200])
+    raise TableError(f"{NOT_A_TABLE}, with no password ({reason})")
+
+
+def _text(cell: str | float) -> str:
+    return cell if isinstance(cell, str) else StoredNumber(repr(cell).removesuffix(".0"))
+
+
+def sheet_rows(data: bytes, sheet: str | None) -> tuple[str | None, Iterator[Row]]:
+    """The name of the sheet that was read, and its rows, numbered as the spreadsheet shows them."""
+    if data.startswith(b"PK"):
+        _check_unzipped_size(data)
+    outcome, detail = pickle.loads(_run_reader(data, sheet))
+    if outcome == "large":
+        raise TableError(f"the sheet reaches row {detail[0]:,} and column {detail[1]:,}, {_TOO_LARGE}")
+    if outcome != "rows":
+        cause = "several sheets hold data" if sheet is None else f"there is no sheet {quote(sheet)}"
+        raise TableError(f"{cause}; choose one of {listing(detail)} with {option('sheet')}")
+    name, rows = detail
+    return name, ((line, list(map(_text, row))) for line, row in enumerate(rows, start=1))
