@@ -90,7 +90,7 @@ def parse_result(cell: str) -> Parts | None:
 
 
 def parse_number(cell: str) -> str | None:
-    """The one number in a cell of errors or limits, empty if there is none. None if the cell is unreadable."""
+    """The one number in a cell of errors or limits: empty if there is none, None if it is unreadable."""
     cell = _tidy(cell)
     if cell.lower() in _NOTHING:
         return ""

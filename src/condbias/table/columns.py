@@ -48,12 +48,13 @@ class _Chooser:
             self.chosen[role] = found[0]
         elif found:
             self.problems.add(
-                f"several columns could hold the {role}: {_choices(self.head, found)}; choose with {option(role)}"
+                f"several columns could hold the {role}: {_choices(self.head, found)}; "
+                f"choose with {option(role)}"
             )
 
     def value(self) -> None:
         found = self.free(names.is_value)
-        # "age ±" beside "age" holds errors, and a "date" beside them may be the day of the measurement.
+        # "age ±" beside "age" holds errors, and "date" may be the day of the measurement.
         found = [column for column in found if "±" not in self.head.names[column]] or found
         self.take("value", [column for column in found if self.head.has_numbers(column)] or found)
         if not found:

@@ -112,7 +112,7 @@ class Measurements:
             grouped = numerals.ambiguous(field.text, numerals.other_mark(mark))
             others = np.abs(numbers[~grouped & ~np.isnan(numbers)])
             if others.size and not given:
-                # One 2,893 among numbers like 2.94 is a slip of the keyboard sooner than a thousandfold result.
+                # One 2,893 among numbers like 2.94 is more likely a slip than a thousandfold result.
                 self._report(field.column, grouped & (np.abs(numbers) / 200 > others.max()), _AMBIGUOUS)
         return numbers
 

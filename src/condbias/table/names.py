@@ -25,7 +25,8 @@ _COUNTS = _set("n k year no nr number replicate rep sample group batch")
 
 _BRACKETS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 _EXPANDED = re.compile(
-    r"(?<![A-Za-z0-9])U(?![A-Za-z])|(?i:expanded|(?<![a-z])ci(?![a-z])|(?<!\d)9[059](?!\d)|k ?= ?(?:[2-9]|1[.,]9)"
+    r"(?<![A-Za-z0-9])U(?![A-Za-z])"
+    r"|(?i:expanded|(?<![a-z])ci(?![a-z])|(?<!\d)9[059](?!\d)|k ?= ?(?:[2-9]|1[.,]9)"
     r"|(?<![\d.])(?:[23]|1[.,]96|two)[ _*x×-]*(?:σ|sigma|sig|sd|se|std|s|u)(?![a-z]))"
 )
 _UNITS = re.compile(

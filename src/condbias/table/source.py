@@ -73,7 +73,8 @@ def text_lines(data: bytes, encoding: str | None) -> list[str]:
     lines = list(io.TextIOWrapper(io.BytesIO(text.encode(errors="replace")), "utf-8"))
     if lines and len(longest := max(lines, key=len)) > MAX_LINE_LENGTH:
         raise TableError(
-            f"line {lines.index(longest) + 1} is past the limit of {MAX_LINE_LENGTH:,} characters: {NOT_A_TABLE}"
+            f"line {lines.index(longest) + 1} is past the limit of {MAX_LINE_LENGTH:,} characters: "
+            f"{NOT_A_TABLE}"
         )
     return lines
 
