@@ -9,7 +9,7 @@ from pathlib import Path
 import mpmath as mp
 
 KERNELS = Path(__file__).resolve().parents[1] / "src" / "condbias" / "_kernels"
-LEGENDRE_ORDERS = (6, 12, 16, 20, 24)
+LEGENDRE_ORDERS = (8, 12, 16, 18, 24)
 
 
 def polynomial(function, low, high, terms):
@@ -57,12 +57,31 @@ def coefficients():
     }
 
 
+def tail_rule(order, slope):
+    """Gauss's rule for the weight exp(-slope x - x^2 / 2) on [0, inf), with that weight divided out."""
+    moments = [mp.ncdf(-slope) / mp.npdf(slope)]
+    moments.append(1 - slope * moments[0])
+    for j in range(1, 2 * order):
+        moments.append(j * moments[j - 1] - slope * moments[j])
+    # Golub and Welsch: the Cholesky factor of the moments gives the Jacobi matrix.
+    factor = mp.cholesky(mp.matrix([moments[i : i + order + 1] for i in range(order + 1)]))
+    ratios = [0] + [factor[j + 1, j] / factor[j, j] for j in range(order)]
+    jacobi = mp.diag([ratios[j + 1] - ratios[j] for j in range(order)])
+    for j in range(order - 1):
+        jacobi[j, j + 1] = jacobi[j + 1, j] = factor[j + 1, j + 1] / factor[j, j]
+    nodes, vectors = mp.eigsy(jacobi)
+    return nodes, [moments[0] * vectors[0, j] ** 2 * mp.exp(x * (slope + x / 2)) for j, x in enumerate(nodes)]
+
+
 def rules():
     tables = {}
     for order in LEGENDRE_ORDERS:
         nodes, weights = mp.gauss_quadrature(order, "legendre")
         tables[f"LEGENDRE{order}_NODES"] = (f"{order}-point Gauss-Legendre on [-1, 1], ascending", nodes)
         tables[f"LEGENDRE{order}_WEIGHTS"] = ("", weights)
+    nodes, weights = tail_rule(13, mp.mpf(4))
+    tables["TAIL_NODES"] = ("Exact on [0, inf) for exp(-4 x - x^2 / 2) times a polynomial of degree 25", nodes)
+    tables["TAIL_WEIGHTS"] = ("", weights)
     return tables
 
 

@@ -20,6 +20,10 @@ if BUILD not in AVAILABLE:
 
 # A module comes after those that it cimports.
 for _name in (
+    "panels",
+    "orthants",
+    "bivariate",
+    "univariate",
     "special",
 ):
     globals()[_name] = sys.modules[f"{__name__}.{_name}"] = import_module(f"{__name__}.{BUILD}.{_name}")

@@ -1,4 +1,8 @@
 kernels = [
+  'panels',
+  'orthants',
+  'bivariate',
+  'univariate',
   'special',
 ]
 

@@ -10,7 +10,11 @@ cdef extern from *:
     """
     #define CONDBIAS_PEAK_DENSITY 0.3989422804014327
     #define CONDBIAS_OUT_OF_REACH 40.0
+    struct condbias_Mills;
     struct condbias_Truncated;
+    CONDBIAS_INLINE struct condbias_Mills condbias_mills(double);
+    CONDBIAS_INLINE double condbias_density(double);
+    CONDBIAS_INLINE double condbias_upper_tail(double);
     CONDBIAS_INLINE struct condbias_Truncated condbias_half_line(double);
     CONDBIAS_INLINE struct condbias_Truncated condbias_wide_interval(double, double);
     CONDBIAS_INLINE struct condbias_Truncated condbias_narrow_interval(double, double);
@@ -31,25 +35,50 @@ cdef struct Truncated "condbias_Truncated":
     double excess    # mean - peak, without cancellation
 
 
+# The continued fraction pdf(x) / P(X > x) = x + 1 / (x + top / bottom) = outer / inner. Approximating its
+# remainder leaves no cancellation: given X > x, X - x has mean bottom / inner and mean square top / inner.
+cdef struct Mills "condbias_Mills":
+    double top
+    double bottom
+    double inner
+    double outer
+
+
+cdef inline Mills mills "condbias_mills"(double x) noexcept nogil:
+    """For x >= 0. Past 1e9 the remainder is negligible, and `top` is not to be used."""
+    cdef Mills result
+    result.top = polynomial(MILLS_TOP, 10, at_most(x, 1e9))
+    result.bottom = polynomial(MILLS_BOTTOM, 11, at_most(x, 1e9))
+    result.inner = x * result.bottom + result.top
+    result.outer = x * result.inner + result.bottom
+    return result
+
+
+cdef inline double density "condbias_density"(double x) noexcept nogil:
+    return PEAK_DENSITY * fast_exp(-0.5 * x * x)
+
+
+cdef inline double upper_tail "condbias_upper_tail"(double a) noexcept nogil:
+    """P(X > a) for |a| < 1e100, without branches."""
+    cdef Mills ratio = mills(fabs(a))
+    cdef double tail = density(a) * (ratio.inner / ratio.outer)
+    return tail if a > 0.0 else 1.0 - tail
+
+
 cdef inline Truncated half_line "condbias_half_line"(double a) noexcept nogil:
     """X given X > a, without branches."""
     cdef Truncated result
     cdef double limit = at_least(a, -OUT_OF_REACH), x = fabs(limit), peak = at_least(a, 0.0)
-    # The hazard at x is x + 1 / (x + top / bottom) = outer / inner. Approximating the continued
-    # fraction's remainder, rather than the hazard, leaves the variance free of cancellation.
-    cdef double capped = at_most(x, 1e9)
-    cdef double top = polynomial(MILLS_TOP, 10, capped), bottom = polynomial(MILLS_BOTTOM, 11, capped)
-    cdef double inner = x * bottom + top, outer = x * inner + bottom
-    cdef double density = PEAK_DENSITY * fast_exp(-0.5 * x * x)
-    cdef double kept = outer - density * inner
-    cdef double scale = 1.0 / (inner if a > 0.0 else kept)
-    result.excess = (bottom if a > 0.0 else density * outer) * scale
+    cdef Mills ratio = mills(x)
+    cdef double height = density(x), kept = ratio.outer - height * ratio.inner
+    cdef double scale = 1.0 / (ratio.inner if a > 0.0 else kept)
+    result.excess = (ratio.bottom if a > 0.0 else height * ratio.outer) * scale
     result.mean = peak + result.excess
     cdef double square = result.excess * result.excess
-    cdef double tail_square = 2.0 * square if x > 1e9 else top * scale
+    cdef double tail_square = 2.0 * square if x > 1e9 else ratio.top * scale
     result.stretch = limit * result.mean
     result.variance = (tail_square if a > 0.0 else 1.0 + result.stretch) - square
-    result.mass = (PEAK_DENSITY if a > 0.0 else kept) / (result.mean if a > 0.0 else outer)
+    result.mass = (PEAK_DENSITY if a > 0.0 else kept) / (result.mean if a > 0.0 else ratio.outer)
     result.exponent = -0.5 * peak * peak
     return result
 

@@ -36,6 +36,10 @@ cdef inline double at_least(double x, double limit) noexcept nogil:
     return limit if limit > x else x
 
 
+cdef inline double clip(double x, double low, double high) noexcept nogil:
+    return at_most(at_least(x, low), high)
+
+
 cdef inline double polynomial "condbias_polynomial"(const double* c, int terms, double x) noexcept nogil:
     """Horner's rule on the even and odd powers apart, which halves the chain of dependent steps."""
     cdef double square = x * x, last = c[terms - 1], other = c[terms - 2]

@@ -1,0 +1,64 @@
+# Work arrays for the vectorised special functions.
+#
+# Points are handled a chunk at a time. Each rule gathers the points that it suits, padded to whole vectors,
+# so that every point goes through the same instructions whatever its neighbours are.
+
+cdef enum:
+    LANES = 4
+    CHUNK = 128
+
+
+cdef struct Selection:
+    Py_ssize_t count
+    int index[CHUNK + 1]
+
+
+cdef struct Orthants:
+    # The regions X > h, Y > k.
+    double h[CHUNK]
+    double k[CHUNK]
+    double rho[CHUNK]
+    # Probability = mass * exp(exponent). The error of mass is about 1e-15 * noise.
+    double mass[CHUNK]
+    double exponent[CHUNK]
+    double noise[CHUNK]
+
+
+cdef struct Moments:
+    double mean1[CHUNK]
+    double mean2[CHUNK]
+    double var1[CHUNK]
+    double var2[CHUNK]
+    double cov[CHUNK]
+    # At most 1 where the rule vouches for the result.
+    double doubt[CHUNK]
+
+
+cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
+    return (count + LANES - 1) & -LANES
+
+
+cdef inline void load(const double* source, Py_ssize_t count, double* target) noexcept nogil:
+    """Copy, and pad with the first value."""
+    cdef Py_ssize_t i
+    for i in range(count):
+        target[i] = source[i]
+    for i in range(count, padded(count)):
+        target[i] = source[0]
+
+
+cdef inline void pick(Selection* selection, Py_ssize_t position, bint wanted) noexcept nogil:
+    selection.index[selection.count] = <int>position
+    selection.count += wanted
+
+
+cdef inline void gather(
+    Selection* selection, const double* h, const double* k, const double* rho, Orthants* target
+) noexcept nogil:
+    """Copy the selected points, and pad with the first of them."""
+    cdef Py_ssize_t i, j
+    for i in range(padded(selection.count)):
+        j = selection.index[i if i < selection.count else 0]
+        target.h[i] = h[j]
+        target.k[i] = k[j]
+        target.rho[i] = rho[j]

@@ -1,0 +1,225 @@
+"""The bivariate rule of last resort: any rectangle, however narrow or far, for any |rho| < 1.
+
+With rho >= 0, X = alpha U + beta V and Y = alpha U - beta V for independent U and V, and beta <= alpha. Given
+the offset X - Y, U lies in an interval whose moments are known. The offset is integrated on Gauss-Legendre
+panels, outwards from the densest point of the rectangle. Everything is measured from that point, so every
+sum is centred and nothing cancels.
+"""
+
+from libc.math cimport INFINITY, fabs, fma, sqrt
+from libc.string cimport memset
+
+from condbias._kernels.intervals cimport Intervals, truncate
+from condbias._kernels.nodes cimport LEGENDRE24_NODES, LEGENDRE24_WEIGHTS
+from condbias._kernels.normal cimport OUT_OF_REACH, PEAK_DENSITY
+from condbias._kernels.vecmath cimport at_least, at_most, clip, fast_exp
+
+cdef enum:
+    ORDER = 24
+    # Integration stops where the log density has fallen this far.
+    DEPTH = 32
+
+
+# One variable's limits, measured from the densest point, and the log density's downward slope there.
+cdef struct Side:
+    double lower
+    double upper
+    double slope
+
+
+cdef struct Frame:
+    Side x
+    Side y
+    double centre  # U at the densest point
+    double alpha
+    double beta
+
+
+# The part of the rectangle with one offset.
+cdef struct Slice:
+    double start  # its interval of U, as `truncate` takes it
+    double width
+    double sign   # -1 if that interval is reflected
+    double x      # its densest point
+    double y
+    double fall   # the drop in log density at that point
+
+
+cdef struct Sums:
+    double mass_unit
+    double length_unit
+    double total[ORDER]
+    double x[ORDER]
+    double y[ORDER]
+    double xx[ORDER]
+    double yy[ORDER]
+    double xy[ORDER]
+
+
+cdef inline Side make_side(double lower, double upper, double slope) noexcept nogil:
+    lower = at_least(lower, -OUT_OF_REACH)
+    return Side(lower, clip(upper, lower + 1e-300, OUT_OF_REACH), clip(slope, -1e300, 1e300))
+
+
+cdef inline double extent(Side side) noexcept nogil:
+    """Roughly the length over which the variable is spread."""
+    return at_most(side.upper - side.lower, 1.0 / (1.0 + fabs(side.slope)))
+
+
+cdef inline Slice slice_at(const Frame* f, double offset) noexcept nogil:
+    cdef Slice part
+    cdef double to_u = 0.5 / f.alpha, v = offset * (0.5 / f.beta)
+    cdef double x_low = clip(f.y.lower + offset, f.x.lower, f.x.upper)
+    cdef double x_high = clip(f.y.upper + offset, f.x.lower, f.x.upper)
+    cdef double y_low = clip(f.x.lower - offset, f.y.lower, f.y.upper)
+    cdef double y_high = clip(f.x.upper - offset, f.y.lower, f.y.upper)
+    cdef double low = f.centre + (x_low + y_low) * to_u, high = f.centre + (x_high + y_high) * to_u
+    cdef double length = at_most(f.x.upper - f.y.lower - offset, f.y.upper - f.x.lower + offset)
+    part.width = 2.0 * to_u * clip(length, 0.0, at_most(f.x.upper - f.x.lower, f.y.upper - f.y.lower))
+    part.sign = -1.0 if -high > low else 1.0
+    part.start = at_least(low, -high)
+    part.x = clip(0.5 * offset - f.alpha * f.centre, x_low, x_high)
+    part.y = clip(-0.5 * offset - f.alpha * f.centre, y_low, y_high)
+    cdef double u = (part.x + part.y) * to_u
+    part.fall = f.x.slope * part.x + f.y.slope * part.y + 0.5 * (u * u + v * v)
+    return part
+
+
+cdef void add_panel(Frame frame, double start, double length, Sums* sums) noexcept nogil:
+    cdef Intervals inner
+    cdef Slice part
+    cdef double weights[ORDER]
+    cdef double sign[ORDER]
+    cdef double peak_x[ORDER]
+    cdef double peak_y[ORDER]
+    cdef double reach, weight, shift, spread, x, y
+    cdef double half = 0.5 * fabs(length) / sums.length_unit, per_mass = 1.0 / sums.mass_unit
+    cdef Py_ssize_t j, one_sided = 0
+    for j in range(ORDER):
+        part = slice_at(&frame, start + length * (0.5 + 0.5 * LEGENDRE24_NODES[j]))
+        inner.start[j] = part.start
+        inner.width[j] = part.width
+        sign[j] = part.sign
+        peak_x[j] = part.x
+        peak_y[j] = part.y
+        weights[j] = half * LEGENDRE24_WEIGHTS[j] * fast_exp(-part.fall)
+    for j in range(ORDER):
+        reach = inner.width[j] + at_most(inner.start[j], 0.0)
+        one_sided += reach * (at_least(inner.start[j], 0.0) + 0.5 * reach) > DEPTH - 1
+    if one_sided == ORDER:
+        for j in range(ORDER):
+            inner.width[j] = INFINITY
+    truncate(ORDER, &inner, True)
+    for j in range(ORDER):
+        weight = weights[j] * (inner.mass[j] * per_mass)
+        shift = sign[j] * frame.alpha * inner.location[j]
+        spread = frame.alpha * frame.alpha * inner.variance[j]
+        x = peak_x[j] + shift
+        y = peak_y[j] + shift
+        sums.total[j] += weight
+        sums.x[j] += weight * x
+        sums.y[j] += weight * y
+        sums.xx[j] += weight * (x * x + spread)
+        sums.yy[j] += weight * (y * y + spread)
+        sums.xy[j] += weight * (x * y + spread)
+
+
+cdef double remaining_length(const Frame* f, double start, double end, double direction) noexcept nogil:
+    """How far past `start` the density becomes negligible, given that no kink comes before `end`."""
+    cdef Slice part = slice_at(f, start)
+    cdef double room = 2.0 * (DEPTH - part.fall), middle = 0.5 * (start + end)
+    if not room > 0.0:
+        return 0.0
+    cdef double along = (part.x + part.y) / (4.0 * f.alpha * f.alpha), across = start / (4.0 * f.beta * f.beta)
+    # The slice's densest point slides along one side of the rectangle, so only the other variable moves.
+    cdef bint y_moves = middle < f.x.lower - f.y.lower if part.sign > 0.0 else middle > f.x.upper - f.y.upper
+    cdef double slope = across - along - f.y.slope if y_moves else across + along + f.x.slope
+    slope = at_least(2.0 * f.beta * direction * slope, 0.0)
+    # In V, the fall's curvature is at least 1.
+    return f.beta * room / slope if slope > 1e100 else 2.0 * f.beta * room / (slope + sqrt(slope * slope + room))
+
+
+cdef inline double layer(const Frame* f, double x, double y) noexcept nogil:
+    """How far from the corner (x, y) the far end of a slice stops mattering."""
+    return f.alpha * DEPTH / at_least(fabs(f.centre + 0.5 * (x + y) / f.alpha), 0.1)
+
+
+cdef void add_panels(const Frame* f, Sums* sums) noexcept nogil:
+    cdef double first = f.x.lower - f.y.upper, last = f.x.upper - f.y.lower
+    cdef double breaks[4]
+    cdef double direction, position, end, limit, length
+    cdef int side, i
+    breaks[0] = at_most(f.x.lower - f.y.lower, f.x.upper - f.y.upper)
+    breaks[1] = at_least(f.x.lower - f.y.lower, f.x.upper - f.y.upper)
+    breaks[2] = at_most(first + layer(f, f.x.lower, f.y.upper), breaks[0])
+    breaks[3] = at_least(last - layer(f, f.x.upper, f.y.lower), breaks[1])
+    for side in range(2):
+        direction = -1.0 if side else 1.0
+        limit = -first if side else last
+        position = 0.0
+        while position < limit:
+            end = limit
+            for i in range(4):
+                if position < direction * breaks[i] < end:
+                    end = direction * breaks[i]
+            length = remaining_length(f, direction * position, direction * end, direction)
+            if length > 0.0:
+                add_panel(f[0], direction * position, direction * at_most(length, end - position), sums)
+            position = end if length > end - position else limit
+
+
+cdef Rectangle integrate_rectangle(
+    double lower1, double upper1, double lower2, double upper2, double rho
+) noexcept nogil:
+    """The intervals are not empty, and |rho| < 1."""
+    cdef Rectangle result
+    cdef Frame frame
+    cdef Sums sums
+    # X is the variable whose interval is further from 0, which puts the densest point on its limit.
+    cdef bint swapped = fabs(clip(0.0, lower1, upper1)) < fabs(clip(0.0, lower2, upper2))
+    if swapped:
+        lower1, upper1, lower2, upper2 = lower2, upper2, lower1, upper1
+    cdef double sign = -1.0 if rho < 0.0 else 1.0
+    if rho < 0.0:
+        lower2, upper2, rho = -upper2, -lower2, -rho
+
+    cdef double x = clip(0.0, lower1, upper1), y = rho * x, unexplained = (1.0 - rho) * (1.0 + rho)
+    cdef double below = fma(-rho, x, lower2), above = fma(-rho, x, upper2)
+    if below > 0.0 or above < 0.0:
+        y = lower2 if below > 0.0 else upper2
+        frame.x = make_side(lower1 - x, upper1 - x, fma(-rho, y, x) / unexplained)
+        frame.y = make_side(lower2 - y, upper2 - y, fma(-rho, x, y) / unexplained)
+    else:
+        frame.x = make_side(lower1 - x, upper1 - x, x)
+        frame.y = make_side(below, above, 0.0)
+    frame.alpha = sqrt(0.5 + 0.5 * rho)
+    frame.beta = sqrt(0.5 - 0.5 * rho)
+    frame.centre = clip((0.5 * x + 0.5 * y) / frame.alpha, -1e300, 1e300)
+
+    memset(&sums, 0, sizeof(Sums))
+    sums.mass_unit = at_most(extent(frame.x), extent(frame.y))
+    sums.length_unit = at_least(extent(frame.x), extent(frame.y))
+    add_panels(&frame, &sums)
+
+    cdef double total = 0.0, shift_x = 0.0, shift_y = 0.0, xx = 0.0, yy = 0.0, xy = 0.0
+    cdef int j
+    for j in range(ORDER):
+        total += sums.total[j]
+        shift_x += sums.x[j]
+        shift_y += sums.y[j]
+        xx += sums.xx[j]
+        yy += sums.yy[j]
+        xy += sums.xy[j]
+    shift_x /= total
+    shift_y /= total
+    result.mass = total * sums.mass_unit * sums.length_unit * PEAK_DENSITY / (2.0 * frame.beta)
+    result.exponent = -0.5 * (x * x + frame.y.slope * frame.y.slope * unexplained)
+    result.mean1 = clip(x + shift_x, lower1, upper1)
+    result.mean2 = sign * clip(y + shift_y, lower2, upper2)
+    result.var1 = xx / total - shift_x * shift_x
+    result.var2 = yy / total - shift_y * shift_y
+    result.cov = sign * (xy / total - shift_x * shift_y)
+    if swapped:
+        result.mean1, result.mean2 = result.mean2, result.mean1
+        result.var1, result.var2 = result.var2, result.var1
+    return result
