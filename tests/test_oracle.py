@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import pytest
-
 from oracle import biases, fits
 from oracle.integration import Box, Truncated
 from oracle.linear import Prior, mp, precise

@@ -18,7 +18,7 @@ TAIL_NODES, TAIL_WEIGHTS = np.polynomial.legendre.leggauss(32)
 PANEL_NODES, PANEL_WEIGHTS = np.polynomial.legendre.leggauss(24)
 TOP_COEFFICIENTS = np.polynomial.legendre.legvander(PANEL_NODES, 23)[:, -2:] * PANEL_WEIGHTS[:, None] * 23
 NEGLIGIBLE = 60  # in log density
-MAX_GRID = 400_000
+MAX_PANELS, MAX_GRID = 3000, 400_000
 
 
 class OutOfReachError(Exception):
@@ -80,7 +80,10 @@ class Integrand:
         self.log_offset = -distance.min(1).sum() - self.origin @ self.origin / 2
 
     def __call__(self, v):
-        """log density − log_offset, and each unit's mean − anchor, variance and E[e²], at each row of v."""
+        """At each row of v: log density − log_offset and its rounding error, then three moments per unit.
+
+        They are the mean of y − anchor, the variance of y, and E[e²].
+        """
         deviation = self.box.deviation
         lower, upper, gap = self.lower[:, None], self.upper[:, None], self.gap[:, None]
         location = (v @ self.loading.T)[..., None]
@@ -89,17 +92,20 @@ class Integrand:
         log_mass, excess, variance = standard_interval(a, b, width)
         moved = np.clip(location, lower, upper) - gap
         change = moved - location
-        log_mass += self.log_chance - change * (change + 2 * gap) / (2 * deviation**2)
+        fall = change * (change + 2 * gap) / (2 * deviation**2)
+        log_mass += self.log_chance - fall
 
         largest = log_mass.max(2, keepdims=True)
         share = np.exp(log_mass - largest)
         total = share.sum(2, keepdims=True)
         share /= total
-        log_density = (largest + np.log(total)).sum((1, 2)) - ((self.origin + v / 2) * v).sum(1)
+        factor_fall = ((self.origin + v / 2) * v).sum(1)
+        log_density = (largest + np.log(total)).sum((1, 2)) - factor_fall
+        rounding = 1e-15 * ((share * abs(fall)).sum((1, 2)) + abs(factor_fall))
         beyond = (share * deviation * excess).sum(2, keepdims=True)
         spread = (share * (deviation**2 * variance + (deviation * excess - beyond) ** 2)).sum(2)
         square = (share * ((np.clip(0, a, b) + excess) ** 2 + variance)).sum(2)
-        return log_density, (moved + beyond)[..., 0], spread, square
+        return log_density, rounding, (moved + beyond)[..., 0], spread, square
 
 
 class Truncated:
@@ -109,7 +115,7 @@ class Truncated:
         factors = box.loading.shape[1]
         rule = (point_rule, line_rule, grid_rule)[min(factors, 2)]
         self.integrand, self.nodes, weights = rule(box)
-        log_density, self.means, self.variances, squares = self.integrand(self.nodes)
+        log_density, _, self.means, self.variances, squares = self.integrand(self.nodes)
         mass = weights * np.exp(log_density - log_density.max())
         self.mass = mass / mass.sum()
         self.log_probability = (
@@ -174,16 +180,19 @@ def refine(integrand, cuts):
     left, right = cuts[:-1, None], cuts[1:, None]
     finished, best = [], -math.inf
     while len(left):
+        if len(left) > MAX_PANELS:
+            raise ArithmeticError("the panels do not settle")
         half = (right - left) / 2
         nodes = left + half * (PANEL_NODES + 1)
-        log_density = integrand(nodes.reshape(-1, 1))[0].reshape(nodes.shape)
+        log_density, rounding = (x.reshape(nodes.shape) for x in integrand(nodes.reshape(-1, 1))[:2])
         top, bottom = log_density.max(1), log_density.min(1)
         best = max(best, top.max())
         # A peak between two nodes rises above them by less than a tenth of the panel's range.
         matters = top + (top - bottom) / 10 >= best - NEGLIGIBLE
         roughness = abs(np.exp(log_density - top[:, None]) @ TOP_COEFFICIENTS).max(1)
-        at_rounding = (half < 1e-7 * abs(left))[:, 0] | (top - bottom < 1e-9 * abs(top))
-        done = (roughness < 1e-7 + 1e-13 * abs(top)) | at_rounding
+        noise = 30 * rounding.max(1)
+        done = (roughness < 1e-7 + noise) & (top - bottom < NEGLIGIBLE + noise)
+        done |= (half < 1e-7 * abs(left))[:, 0]
         finished.append(
             np.stack([nodes, half * PANEL_WEIGHTS, log_density])[:, matters & done].reshape(3, -1)
         )
