@@ -20,7 +20,9 @@ def _plain(cell: Any) -> str | float:
     return str(getattr(cell, "value", cell))
 
 
-def _read(data: bytes, wanted: str | None, max_rows: int, max_cells: int) -> tuple[str, Any]:
+def _read(
+    data: bytes, wanted: str | None, max_rows: int, max_columns: int, max_cells: int
+) -> tuple[str, Any]:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
@@ -42,12 +44,13 @@ def _read(data: bytes, wanted: str | None, max_rows: int, max_cells: int) -> tup
             return "absent", names
     sheet = book.get_sheet_by_name(chosen[0], load_merged_cells=False)
     height, width = (index + 1 for index in sheet.end or (0, 0))
-    if height > max_rows or height * width > max_cells:
+    if height > max_rows or width > max_columns or height * width > max_cells:
         return "large", (height, width)
-    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    for row in rows:
-        row[:] = map(_plain, row)
-    return "rows", (sheet.name, rows)
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    filled = [
+        (line, list(map(_plain, row))) for line, row in enumerate(rows, start=1) if row.count("") < width
+    ]
+    return "rows", (sheet.name, filled)
 
 
 if __name__ == "__main__":

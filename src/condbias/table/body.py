@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import compress
@@ -19,6 +20,7 @@ _SUMMARY = re.compile(
     r"(?:\W*$| ?[(:=±]| (?:of|value|age|all|dev|deviation|error)\b)",
     re.IGNORECASE,
 ).match
+_COLOUR_CODES = re.compile(r"\x1b\[[\d;]*m")
 _TOO_MANY_CELLS = (
     "the row has more cells than the header; put quotation marks around any cell that holds the separator"
 )
@@ -118,7 +120,7 @@ def rows_not_omitted(body: Body, label: int | None, omit: list[str], problems: P
     return [own not in omitted and line not in omitted for own, line in zip(labels, lines, strict=True)]
 
 
-def check_summary_rows(body: Body, columns: Collection[int], problems: Problems) -> None:
+def check_summary_rows(body: Body, columns: Collection[int], label: int | None, problems: Problems) -> None:
     """Report rows that `columns`, the ones that identify a result, show to be a mean or the like."""
     remedy = f"delete the row, or give {option('omit')} its line, as in 'line 7'"
     texts = {column: body.text(column) for column in sorted(columns)}
@@ -127,11 +129,14 @@ def check_summary_rows(body: Body, columns: Collection[int], problems: Problems)
     for column, cells in texts.items():
         matches = {cell: match for cell in set(cells) if (match := _SUMMARY(cell))}
         rows = [row for row, cell in enumerate(cells) if cell in matches] if matches else []
-        # A column that says "mean" on most rows describes the results.
-        if 2 * len(rows) <= len(cells):
-            found |= dict.fromkeys(rows, column)
-            # A laboratory may well be called SD or MAX, so such words count only beside a plainer one.
-            certain |= any(not match["weak"] for match in matches.values())
+        # The word describes real results if most rows have it, or if the row has a label of its own.
+        if 2 * len(rows) > len(cells):
+            continue
+        for row in rows:
+            if label is None or label == column or not texts[label][row]:
+                found[row] = column
+                # A laboratory may well be called SD or MAX, so such words count only beside a plainer one.
+                certain |= not matches[cells[row]]["weak"]
     if certain:
         for row, column in found.items():
             body.report(problems, column, [row], f"marks a summary, not a result; {remedy}")
@@ -145,15 +150,16 @@ def check_summary_rows(body: Body, columns: Collection[int], problems: Problems)
 def check_categories(body: Body, column: int, problems: Problems) -> None:
     """Every row needs a group, laboratory or sample, and a slip of the keyboard must not found a new one."""
     cells = body.text(column)
-    spellings: dict[str, str] = {}
-    for cell in dict.fromkeys(cells):
-        first = spellings.setdefault(names.key(cell).rstrip("."), cell)
+    usual: dict[str, str] = {}
+    slips: dict[str, str] = {}
+    for cell, _ in Counter(cells).most_common():
+        commonest = usual.setdefault(names.key(_COLOUR_CODES.sub("", cell)).rstrip("."), cell)
         if not cell:
-            empty = (row for row, own in enumerate(cells) if not own)
-            body.report(problems, column, empty, "the cell is empty; fill it in on every row")
-        elif first != cell:
-            cause = (
-                f"differs from {quote(first)} only in how it is typed; spell them alike, or more distinctly"
+            slips[cell] = "the cell is empty; fill it in on every row"
+        elif cell != commonest:
+            slips[cell] = (
+                f"differs from {quote(commonest)} only in how it is typed; spell them alike or apart"
             )
-            body.report(problems, column, [cells.index(cell)], cause)
-            return
+    for row, cell in enumerate(cells if slips else ()):
+        if cell in slips:
+            body.report(problems, column, [row], slips[cell])

@@ -54,12 +54,13 @@ class _Chooser:
 
     def value(self) -> None:
         found = self.free(names.is_value)
-        # "age ±" beside "age" holds errors, and "date" may be the day of the measurement.
+        # "age ±" beside "age" holds errors, and "date" may be the day of measurement.
         found = [column for column in found if "±" not in self.head.names[column]] or found
         self.take("value", [column for column in found if self.head.has_numbers(column)] or found)
         if not found:
             self.problems.add(
-                f"no column has a usual name for the values; give {option('value')} one of {_choices(self.head)}"
+                f"no column has a usual name for the values; "
+                f"give {option('value')} one of {_choices(self.head)}"
             )
 
     def error(self, has_coverage: bool) -> None:
@@ -162,7 +163,8 @@ def check_standard_errors(head: Head, column: int, has_coverage: bool, problems:
     if names.is_relative(description):
         problems.add(f"column {title} holds relative errors; give errors in the units of the values")
     beside_factor = any(map(names.is_coverage, head.names)) and not names.is_standard(description)
-    if not has_coverage and (names.is_expanded(description) or beside_factor):
+    in_title = names.speaks_of_expanded(head.preamble) and not names.is_one_sigma(description)
+    if not has_coverage and (names.is_expanded(description) or beside_factor or in_title):
         problems.add(
             f"column {title} seems to hold expanded uncertainties; give {option('coverage')} their coverage "
             "factor, such as 2, or the column that holds it; give 1 if they are standard deviations"

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 from . import names
 from .cells import holds_number
+from .limits import MAX_COLUMNS
 from .problems import Problems, TableError
 from .source import Row
 
 # Enough to tell a header from a title, however wide the table.
 _CELLS_JUDGED = 60
+# So many rows with numbers below a row with two known names settle that it is the header.
+_CONVINCING_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Head:
     names: list[str]
     # Each name with the cells just above and below it that qualify it, such as "2σ".
     descriptions: list[str]
+    preamble: str
     rows: list[Row]
 
     def sample(self, column: int) -> list[str]:
@@ -44,6 +48,8 @@ def _best_header(rows: list[list[str]], asked: Collection[str]) -> tuple[int, in
     texts = [[cell for cell in cells if not holds_number(cell)] for cells in judged]
     numeric = [len(text) < len(cells) for text, cells in zip(texts, judged, strict=True)] + [False]
     for position, text in enumerate(texts):
+        if best_known > 1 and sum(numeric[best:position]) >= _CONVINCING_ROWS:
+            break
         known = sum(names.key(cell) in asked or names.is_known(cell) for cell in text)
         merit = (2 * known + len(text) if known or not numeric[position] else 0, numeric[position + 1])
         # A repeat of the header further down must not displace it.
@@ -70,6 +76,10 @@ def find_header(rows: list[Row], asked: Collection[str], problems: Problems) -> 
         raise TableError("the file is empty; it needs a header row and one result on each row below it")
     position, known = _best_header([cells for _, cells in rows], asked)
     line, header = rows[position]
+    if len(header) > MAX_COLUMNS:
+        raise TableError(
+            f"line {line} is past the limit of {MAX_COLUMNS:,} columns; put each result on a row"
+        )
     if not known and any(map(holds_number, header)):
         raise TableError(f"line {line}: the table has no header; add a row of names, such as lab,value,error")
     for line, cells in rows[:position]:
@@ -86,7 +96,8 @@ def find_header(rows: list[Row], asked: Collection[str], problems: Problems) -> 
         " ".join([name, *(cells[column] for cells in qualifiers if column < len(cells))])
         for column, name in enumerate(header)
     ]
-    return Head([" ".join(name.split()) for name in header], descriptions, below)
+    preamble = " ".join(cell for _, cells in rows[:position] for cell in cells)
+    return Head([" ".join(name.split()) for name in header], descriptions, preamble, below)
 
 
 def _is_units_row(cells: list[str]) -> bool:

@@ -1,6 +1,7 @@
 """The largest input that is read."""
 
 MAX_ROWS = 2_000_000
+MAX_COLUMNS = 1_000
 MAX_CELLS = 30_000_000
 MAX_BYTES = 256 * 2**20
 MAX_LINE_LENGTH = 100_000

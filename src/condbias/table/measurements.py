@@ -19,6 +19,7 @@ _DECIMAL = f"{option('decimal', 'point')} or {option('decimal', 'comma')}"
 _AMBIGUOUS = (
     f"could have a decimal mark or a thousands separator; name the file's decimal mark with {_DECIMAL}"
 )
+_FAR_OFF = 200
 _YES = LIMIT_SIGNS | {"true", "yes", "y", "t", "1"}
 
 
@@ -43,7 +44,7 @@ class Measurements:
         problems: Problems,
     ) -> None:
         self._body, self._chosen, self._problems = body, chosen, problems
-        self._is_workbook = delimiter is None
+        self._delimiter = delimiter
         size = len(body.lines)
         self.faulty: Mask = np.zeros(size, dtype=bool)
         fields = self._split_results(chosen["value"]) if "value" in chosen else []
@@ -72,7 +73,7 @@ class Measurements:
     def _cells(self, column: int) -> tuple[list[str], list[int]]:
         """A copy of the cells, and the rows that hold anything but a bare number."""
         cells = list(self._body.cells[column])
-        if self._is_workbook:
+        if self._delimiter is None:  # A workbook.
             cells = [cell.unmarked() if isinstance(cell, StoredNumber) else cell for cell in cells]
         return cells, [row for row, cell in enumerate(cells) if not is_bare_number(cell)]
 
@@ -109,12 +110,19 @@ class Measurements:
         else:
             cause = f"does not fit the file's decimal mark, '{mark}'; write all numbers alike"
             self._report(field.column, numerals.contradicts(field.text, mark), cause)
-            grouped = numerals.ambiguous(field.text, numerals.other_mark(mark))
-            others = np.abs(numbers[~grouped & ~np.isnan(numbers)])
-            if others.size and not given:
-                # One 2,893 among numbers like 2.94 is more likely a slip than a thousandfold result.
-                self._report(field.column, grouped & (np.abs(numbers) / 200 > others.max()), _AMBIGUOUS)
+            if not given:
+                self._report(field.column, self._out_of_line(field.text, np.abs(numbers), mark), _AMBIGUOUS)
         return numbers
+
+    def _out_of_line(self, text: str, sizes: Floats, mark: str) -> Mask:
+        """Numbers that the file's mark puts a thousandfold off their column, which are likely slips."""
+        grouped = numerals.ambiguous(text, numerals.other_mark(mark))
+        others = sizes[~grouped & ~np.isnan(sizes)]
+        doubtful: Mask = grouped & (sizes / _FAR_OFF > others.max(initial=0)) & (others.size > 0)
+        whole = others[others == np.floor(others)]
+        if 2 * whole.size > others.size and (mark, self._delimiter) != (".", ","):
+            doubtful |= numerals.ambiguous(text, mark) & (sizes < np.sort(whole)[whole.size // 2] / _FAR_OFF)
+        return doubtful
 
     def check_results(self, flags: list[int]) -> None:
         column = next(self._chosen[role] for role in ("value", "lower", "upper") if role in self._chosen)
@@ -145,4 +153,5 @@ class Measurements:
             self._report(
                 self._chosen["coverage"], unusable, "the coverage factor must be a number, at least 1"
             )
-        return np.divide(error, factor, out=np.full_like(error, np.nan), where=(factor >= 1) & ~self.faulty)
+        standard: Floats = error / np.where(factor >= 1, factor, np.nan)
+        return standard

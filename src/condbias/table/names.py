@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from .cells import holds_number
+
 
 def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
@@ -10,12 +12,12 @@ def _set(words: str) -> frozenset[str]:
 
 _AGE = _set("age ages cra bp date c14age 14cage")
 _VALUE = _AGE | _set("value values result results")
-_ERROR = _set("error errors err sd stdev stddev std deviation se sem sig sigma σ ± uncertainty unc u 1s 2s")
+_ERROR = _set("error errors err sd std se sem sig sigma σ ± uncertainty unc u 1s 2s")
 _MAYBE_ERROR = _ERROR | _set(
-    "s e dev pm mu ci rsd cv var variance precision esd uc fehler erreur errore incertitude"
+    "s e dev deviation pm mu ci rsd cv var variance precision esd uc fehler erreur errore incertitude"
 )
 _QUALIFIERS = _set("14c c14 14 c radiocarbon conventional uncal measured reported yr yrs year years in bp")
-_ERROR_QUALIFIERS = _QUALIFIERS | _set("1 2 one standard dev combined quoted expanded k 95")
+_ERROR_QUALIFIERS = _QUALIFIERS | _set("1 2 one standard combined quoted expanded k 95")
 _LAB = _set("lab laboratory")
 _LAB_QUALIFIERS = _set("code id no nr number name")
 _LABEL = _set(
@@ -44,6 +46,7 @@ def _words(name: str) -> list[str]:
     name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200])
     name = re.sub(r"\+/?-", "±", key(name).replace("−", "-"))
     name = re.sub(r"(?<=\d)(?=s[deit])", " ", name)
+    name = re.sub(r"(st|std|standard)[\W_]{0,2}dev(iation)?", "sd", name)
     return re.findall(r"[±σ]|[^\W_σ]+", name)
 
 
@@ -84,8 +87,17 @@ def is_expanded(name: str) -> bool:
     return bool(_EXPANDED.search(name))
 
 
+def speaks_of_expanded(title: str) -> bool:
+    """Stricter than `is_expanded`, because a title's 95 or U may mean anything."""
+    return bool(re.search(r"\b(2|two)[ -]?(σ|sigma|sd?\b)|\bk ?= ?2|expanded unc|\b95 ?%", key(title)))
+
+
+def is_one_sigma(name: str) -> bool:
+    return bool(set(_words(name)) & _set("u 1s 1"))
+
+
 def is_standard(name: str) -> bool:
-    return bool(set(_words(name)) & _set("u sd stdev std standard se sigma σ 1s 1"))
+    return is_one_sigma(name) or bool(set(_words(name)) & _set("sd std standard se sigma σ"))
 
 
 def is_relative(name: str) -> bool:
@@ -121,7 +133,7 @@ def is_censoring_flag(name: str) -> bool:
 
 
 def is_unit(cell: str) -> bool:
-    return bool(_UNITS.fullmatch(cell.strip())) and not re.search(r"^\W*[\d.,]+\W*$", cell)
+    return bool(_UNITS.fullmatch(cell.strip())) and not holds_number(cell.strip(" ()[]"))
 
 
 def is_known(name: str) -> bool:

@@ -8,6 +8,7 @@ from .._text import printable
 
 _SHOWN_PER_CAUSE = 20
 _SHOWN_IN_ALL = 100
+_GIVE_UP_AT = 10_000
 _LONGEST_QUOTE = 40
 
 
@@ -52,6 +53,9 @@ class Problems:
             place = f"line {line}, column {quote(column)}" if column else f"line {line}"
             subject = "" if cell is None else f"{quote(cell)} "
             self._shown.append((line, f"{place}: {subject}{cause}"))
+        if self._counts[cause] == _GIVE_UP_AT:
+            self.add("reading stopped early, because so many rows have the same problem")
+            self.raise_any()
 
     def raise_any(self) -> None:
         total = self._counts.total()

@@ -133,7 +133,7 @@ def read_table(
     used = found.exact | found.bounded
     results = body.where(used.tolist())
     if results.lines:
-        check_summary_rows(results, identifying, problems)
+        check_summary_rows(results, identifying, chosen.get("label"), problems)
     for column in {chosen[role] for role in _CATEGORIES if role in asked and role in chosen}:
         check_categories(results, column, problems)
     problems.raise_any()
@@ -164,7 +164,7 @@ def read_table(
         sheet=sheet_name,
         skipped_lines=tuple(lines[~used].tolist()),
         omitted=len(whole.lines) - len(body.lines),
-        _columns=tuple((role, head.title(chosen[role])) for role in options if role in chosen),
+        _headers=tuple((role, head.title(chosen[role])) for role in options if role in chosen),
     )
 
 

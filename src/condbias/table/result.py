@@ -1,23 +1,20 @@
 """The table that `read_table` returns."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._text import printable
+from .._tabular import Tabular, format_columns
 from .problems import quote
 
-if TYPE_CHECKING:
-    import pandas
-
-_ROWS_SHOWN = 10
-_ARRAYS = ("line", "labels", "each", "lab", "group", "value", "error", "lower", "upper")
+_ROWS_SHOWN = 12
+_ARRAYS = ("labels", "line", "each", "lab", "group", "value", "error", "lower", "upper")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Table:
+class Table(Tabular):
     """Results in file order, as read-only arrays with one entry each.
 
     Attributes
@@ -50,7 +47,7 @@ class Table:
     sheet: str | None
     skipped_lines: tuple[int, ...]
     omitted: int
-    _columns: tuple[tuple[str, str], ...]
+    _headers: tuple[tuple[str, str], ...]
 
     def __post_init__(self) -> None:
         for array in self._arrays().values():
@@ -63,9 +60,9 @@ class Table:
         return len(self.value)
 
     @property
-    def columns(self) -> dict[str, str]:
+    def headers(self) -> dict[str, str]:
         """The header of each column that was used, by role: "value", "error", "label" and so on."""
-        return dict(self._columns)
+        return dict(self._headers)
 
     @property
     def skipped(self) -> int:
@@ -86,17 +83,8 @@ class Table:
     def _take(self, rows: NDArray[np.intp]) -> "Table":
         return replace(self, **{name: array[rows] for name, array in self._arrays().items()})
 
-    def to_pandas(self) -> "pandas.DataFrame":
-        """A data frame indexed by label."""
-        import pandas
-
-        return pandas.DataFrame(self._arrays()).set_index("labels").rename_axis("label")
-
-    def _result_text(self, row: int) -> str:
-        numbers = [("", self.value[row]), (">", self.lower[row]), ("<", self.upper[row])]
-        if self.error is not None:
-            numbers.append(("± ", self.error[row]))
-        return " ".join(f"{sign}{number:.10g}" for sign, number in numbers if not np.isnan(number))
+    def columns(self) -> dict[str, NDArray[Any]]:
+        return {"label" if name == "labels" else name: array for name, array in self._arrays().items()}
 
     def __repr__(self) -> str:
         counts = f"Table of {len(self):,} results, {np.isnan(self.value).sum():,} of them limits"
@@ -104,14 +92,10 @@ class Table:
             counts += f"; rows with no result: {self.skipped:,}"
         if self.omitted:
             counts += f"; rows left out: {self.omitted:,}"
-        used = ", ".join(f"{role} {quote(name)}" for role, name in self._columns)
-        shown = range(min(len(self), _ROWS_SHOWN))
-        texts = {name: array for name, array in self._arrays().items() if array.dtype != np.float64}
-        columns = [
-            [name, *(printable(str(array[row])[:20]) for row in shown)] for name, array in texts.items()
-        ]
-        columns.append(["result", *map(self._result_text, shown)])
-        padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
-        rows = ["  ".join(cells).rstrip() for cells in zip(*padded, strict=True)]
-        more = [f"and {len(self) - len(shown):,} more"] if len(self) > len(shown) else []
-        return "\n".join([counts, f"Columns: {used}", *rows, *more])
+        used = ", ".join(f"{role} {quote(name)}" for role, name in self._headers)
+        shown = {
+            name: array
+            for name, array in self.columns().items()
+            if name not in ("lower", "upper") or not np.isnan(array).all()
+        }
+        return f"{counts}\nColumns: {used}\n{format_columns(shown, _ROWS_SHOWN)}"

@@ -19,6 +19,8 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _DELIMITERS = "\t;|,"
 _OTHER_FORMATS = re.compile(r"\s*(%PDF|\{\\rtf|<\?xml|<!doctype|<html|<table|\[?\s*\{\s*\")", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
+# Padding of fixed-width exports, and what pasting or joining files leaves behind.
+_INVISIBLE = re.compile(r"[\x00\x1a\u200b\ufeff]")
 NOT_A_TABLE = "the file is not a table; save it as CSV, TSV, xlsx, xls or ods"
 
 
@@ -46,7 +48,7 @@ def _decode(data: bytes, encoding: str | None) -> str:
 
     try:
         if encoding is not None:
-            return data.decode(encoding).removeprefix("\ufeff")
+            return data.decode(encoding)
         # Tables are full of symbols, which the default threshold takes for a wrong decoding.
         matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
         return str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))
@@ -69,6 +71,7 @@ def text_lines(data: bytes, encoding: str | None) -> list[str]:
         raise TableError(f"the file is past the limit of {MAX_ROWS:,} rows; split it")
     if max(map(text.count, _DELIMITERS)) > MAX_CELLS:
         raise TableError(f"the file is past the limit of {MAX_CELLS:,} cells; delete unused columns")
+    text = _INVISIBLE.sub("", text)
     # str.splitlines would also split at form feeds and the like, and io.StringIO takes 4 bytes a character.
     lines = list(io.TextIOWrapper(io.BytesIO(text.encode(errors="replace")), "utf-8"))
     if lines and len(longest := max(lines, key=len)) > MAX_LINE_LENGTH:

@@ -14,8 +14,10 @@ from .cells import StoredNumber
 from .problems import TableError, listing, option, quote
 from .source import NOT_A_TABLE, Row
 
+_SHEET_LIMITS = (limits.MAX_ROWS, limits.MAX_COLUMNS, limits.MAX_CELLS)
 _TOO_LARGE = (
-    f"past the limit of {limits.MAX_ROWS:,} rows or {limits.MAX_CELLS:,} cells; "
+    f"past the limit of {limits.MAX_ROWS:,} rows, {limits.MAX_COLUMNS:,} columns "
+    f"or {limits.MAX_CELLS:,} cells; "
     "delete any stray cell far from the table, or save the table as CSV"
 )
 
@@ -33,7 +35,7 @@ def _check_unzipped_size(data: bytes) -> None:
 
 
 def _run_reader(data: bytes, sheet: str | None) -> bytes:
-    request = (sys.path, limits.MAX_WORKBOOK_MEMORY, data, sheet, limits.MAX_ROWS, limits.MAX_CELLS)
+    request = (sys.path, limits.MAX_WORKBOOK_MEMORY, data, sheet, *_SHEET_LIMITS)
     try:
         run = subprocess.run(
             [sys.executable, "-P", _sheet_reader.__file__],
@@ -47,7 +49,7 @@ def _run_reader(data: bytes, sheet: str | None) -> bytes:
     if run.returncode == 0:
         return run.stdout
     complaint = run.stderr.decode(errors="replace").strip()
-    if "memory" in complaint.lower():
+    if "memory" in complaint.lower() or "limit" in complaint:
         raise TableError(f"the workbook is damaged or {_TOO_LARGE}")
     reason = printable(complaint.rpartition("\n")[2].split(": ", 1)[-1][:200])
     raise TableError(f"{NOT_A_TABLE}, with no password ({reason})")
@@ -68,4 +70,4 @@ def sheet_rows(data: bytes, sheet: str | None) -> tuple[str | None, Iterator[Row
         cause = "several sheets hold data" if sheet is None else f"there is no sheet {quote(sheet)}"
         raise TableError(f"{cause}; choose one of {listing(detail)} with {option('sheet')}")
     name, rows = detail
-    return name, ((line, list(map(_text, row))) for line, row in enumerate(rows, start=1))
+    return name, ((line, list(map(_text, row))) for line, row in rows)
