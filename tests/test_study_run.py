@@ -7,6 +7,7 @@ import signal
 import statistics
 import subprocess
 import sys
+import threading
 import tracemalloc
 from fractions import Fraction
 
@@ -101,6 +102,10 @@ def test_back_ends_give_the_same_bits(backend, monkeypatch):
 def test_a_dask_cluster_gives_the_same_bits(tmp_path):
     from distributed import Client, LocalCluster
 
+    class Unloadable:
+        def __reduce__(self):
+            return open, (str(tmp_path / "absent"),)
+
     caller = os.getpid()
 
     def trial(rng, size, scale):
@@ -118,6 +123,9 @@ def test_a_dask_cluster_gives_the_same_bits(tmp_path):
         assert study.run(trial, {"scale": [1, 2]}, 10**5, rng=3) == remote
         with pytest.raises(ZeroDivisionError, match="scale=0"):
             study.run(trial, {"scale": [0]}, 10, rng=3, n_jobs=-1)
+        for undeliverable in (threading.Lock(), Unloadable()):
+            with pytest.raises(RuntimeError, match="could not be sent"):
+                study.run(trial, {"scale": [undeliverable]}, 10, rng=3, n_jobs=-1)
     assert [row["mean"] for row in remote[1::2]] == [1, 1]
     assert list(remote[::2]) == list(study.run(trial, {"scale": [1, 2]}, 10**5, rng=3)[::2])
 

@@ -39,10 +39,13 @@ def execute(blocks: Iterator[Block], workers: int, receive: Receiver) -> None:
 
     import joblib
 
-    streams = joblib.parallel.get_active_backend()[0].supports_return_generator
+    backend, _ = joblib.parallel.get_active_backend()
+    streams = backend.supports_return_generator
     round_size = workers * (_BLOCKS_PER_WORKER if streams else _BLOCKS_PER_WORKER_UNSTREAMED)
     task = joblib.delayed(_compute_remotely)
     while pending := list(itertools.islice(blocks, round_size)):
+        if hasattr(backend, "client"):
+            _check_delivery(backend.client, pending)
         parallel = joblib.Parallel(workers, return_as="generator" if streams else "list")
         outputs = parallel(task(*block) for block in pending)
         try:
@@ -53,6 +56,20 @@ def execute(blocks: Iterator[Block], workers: int, receive: Receiver) -> None:
             if isinstance(outputs, Generator):
                 outputs.throw(error)
             raise
+
+
+def _check_delivery(client: Any, blocks: list[Block]) -> None:
+    """Fail here, since joblib waits for ever on a task that Dask cannot pickle or load."""
+    import cloudpickle  # type: ignore[import-untyped]  # Dask depends on it.
+
+    try:
+        # Sent as bytes, because a task that a worker cannot load brings that worker down.
+        client.submit(lambda sent: len(pickle.loads(sent)), cloudpickle.dumps(blocks), pure=False).result()
+    except Exception as error:
+        raise RuntimeError(
+            "The trial or the grid could not be sent to the Dask cluster. All that they refer to must "
+            "be picklable, and their modules installed on the scheduler and the workers."
+        ) from error
 
 
 def _compute_remotely(*fields: Any) -> Metrics:
