@@ -1,14 +1,14 @@
 """The pairwise and joint methods: σ, and the moments of the predicted units given their bounds."""
 
 import math
-from functools import cache
+from functools import cache, cached_property
 from itertools import combinations, pairwise
 
 import numpy as np
 from scipy.optimize import brentq
 
 from oracle.integration import Box, Truncated
-from oracle.linear import ROUNDING, floats, mp, precise
+from oracle.linear import ROUNDING, floats, inverse, mp, precise
 
 
 class Block:
@@ -68,9 +68,13 @@ class CovarianceBlock(Block):
             loading = (np.array(vectors.tolist()) * [mp.sqrt(value - least) for value in values])[:, 1:]
         super().__init__(predictive, units, loading * scale[:, None], scale * mp.sqrt(least))
 
+    @cached_property
+    def precision(self):
+        return inverse(self.covariance)
+
     def explain(self, quantity):
         shared = self.predictive.covariance_with(self.units, quantity)
-        on_units = np.array(list(mp.lu_solve(self.covariance.tolist(), shared.tolist())))
+        on_units = self.precision @ shared
         return (precise(np.zeros(self.loading.shape[1])), on_units), on_units @ shared
 
 
