@@ -60,6 +60,10 @@ def test_formats(write):
     assert_array_equal(table.upper, [np.nan, 0.5, np.nan])
 
 
+def test_a_sheet_of_notes_is_passed_over():
+    assert read_table(xlsx(Notes=[["Results"], ["Version", 2]], Data=ROWS)).sheet == "Data"
+
+
 def test_choice_of_sheet():
     sheets = {"F": [["age"], [1]], "G": [["age"], [2]]}
     assert read_table(xls(**sheets), sheet="g").value.tolist() == [2]

@@ -8,6 +8,7 @@ import contextlib
 import io
 import pickle
 import sys
+from functools import partial
 from typing import Any
 
 
@@ -20,21 +21,25 @@ def _plain(cell: Any) -> str | float:
     return str(getattr(cell, "value", cell))
 
 
-def _read(
-    data: bytes, wanted: str | None, max_rows: int, max_columns: int, max_cells: int
-) -> tuple[str, Any]:
+def _rows(sheet: Any, count: int | None = None) -> list[tuple[int, list[str | float]]]:
+    rows = enumerate(sheet.to_python(skip_empty_area=False, nrows=count, preserve_errors=True), start=1)
+    return [(line, list(map(_plain, row))) for line, row in rows if row.count("") < len(row)]
+
+
+def _read(data: bytes, wanted: str | None, head_rows: int, limits: tuple[int, int, int]) -> tuple[str, Any]:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    load = partial(book.get_sheet_by_name, load_merged_cells=False)
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
     if wanted is None:
-        visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-        chosen = visible
-        if len(visible) > 1:
-            chosen = [name for name in visible if book.get_sheet_by_name(name, load_merged_cells=False).end]
+        chosen = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
         if len(chosen) > 1:
-            return "several", chosen
+            heads = {sheet.name: _rows(sheet, head_rows) for sheet in map(load, chosen) if sheet.end}
+            if len(heads) > 1:
+                return "several", heads
+            chosen = list(heads)
         if not chosen:
             return "rows", (None, [])
     else:
@@ -42,15 +47,11 @@ def _read(
         chosen = chosen or [name for number, name in enumerate(names, start=1) if str(number) == wanted]
         if not chosen:
             return "absent", names
-    sheet = book.get_sheet_by_name(chosen[0], load_merged_cells=False)
+    sheet = load(chosen[0])
     height, width = (index + 1 for index in sheet.end or (0, 0))
-    if height > max_rows or width > max_columns or height * width > max_cells:
+    if any(size > limit for size, limit in zip((height, width, height * width), limits, strict=True)):
         return "large", (height, width)
-    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    filled = [
-        (line, list(map(_plain, row))) for line, row in enumerate(rows, start=1) if row.count("") < width
-    ]
-    return "rows", (sheet.name, filled)
+    return "rows", (sheet.name, _rows(sheet))
 
 
 if __name__ == "__main__":

@@ -13,10 +13,13 @@ from .header import Head
 from .problems import Problems, listing, option, quote
 from .source import Row
 
+_SUMMARY_WORDS = (
+    *("mean", "average", "avg", "median", "consensus", "total", "sum", "summary", "overall"),
+    *("mittelwert", "moyenne", "reference value", "assigned value", "kcrv"),
+)
 _SUMMARY = re.compile(
-    r"\W*(?:(?:(?:un)?weighted|wtd|grand|overall|pooled|arithmetic|robust|lab|sample)\W+)?"
-    r"(?:mean|average|avg|median|consensus|(?:sub)?total|sum|summary|overall|mittelwert|moyenne"
-    r"|(?:reference|assigned) value|kcrv|(?P<weak>sd|std|stdev|standard|min|max|minimum|maximum|count|n))"
+    r"\W*(?:(?:(?:un)?weighted|wtd|grand|sub|overall|pooled|arithmetic|robust|lab|sample)\W*)?"
+    rf"(?:{'|'.join(_SUMMARY_WORDS)}|(?P<weak>sd|std|stdev|standard|min|max|minimum|maximum|count|n))"
     r"(?:\W*$| ?[(:=±]| (?:of|value|age|all|dev|deviation|error)\b)",
     re.IGNORECASE,
 ).match
@@ -66,7 +69,8 @@ def gather(
     lines: list[int] = []
     flat: list[str] = []
     for line, cells in rows:
-        if len(cells) != width or (first := cells[0].strip()) == first_name or not first or width == 1:
+        # Ordinary rows pay for this test alone. An empty first cell passes it too.
+        if len(cells) != width or (first := cells[0].strip()) == first_name or first[:1] in "#`":
             joined = "".join(cells).strip()
             if not joined or (len(cells) == 1 and joined.startswith(("# ", "```"))):
                 continue
@@ -120,13 +124,19 @@ def rows_not_omitted(body: Body, label: int | None, omit: list[str], problems: P
     return [own not in omitted and line not in omitted for own, line in zip(labels, lines, strict=True)]
 
 
+def _mentions_summary(cells: list[str]) -> bool:
+    """A quick test that spares most files a match on every cell."""
+    joined = "\n".join(cells).lower()
+    return any(word in joined for word in _SUMMARY_WORDS)
+
+
 def check_summary_rows(body: Body, columns: Collection[int], label: int | None, problems: Problems) -> None:
     """Report rows that `columns`, the ones that identify a result, show to be a mean or the like."""
     remedy = f"delete the row, or give {option('omit')} its line, as in 'line 7'"
     texts = {column: body.text(column) for column in sorted(columns)}
     found: dict[int, int] = {}
     certain = False
-    for column, cells in texts.items():
+    for column, cells in texts.items() if any(map(_mentions_summary, texts.values())) else ():
         matches = {cell: match for cell in set(cells) if (match := _SUMMARY(cell))}
         rows = [row for row, cell in enumerate(cells) if cell in matches] if matches else []
         # The word describes real results if most rows have it, or if the row has a label of its own.

@@ -28,7 +28,7 @@ class Parts(NamedTuple):
 
 
 _NUMBER = (
-    r"[+-]?(?:\d+(?:[.,]\d+)?|[.,]\d+|\d+\.(?!\.)"
+    r"[+-]?(?:\d++(?:[.,]\d++|)|[.,]\d++|\d++\.(?!\.)"
     r"|[1-9]\d{0,2}(?:(?:[ ']\d{3})+(?:[.,]\d+)?|(?:,\d{3})+(?:\.\d+)?|(?:\.\d{3})+(?:,\d+)?))"
     r"(?:[eE][+-]?\d+)?"
 )
@@ -39,7 +39,7 @@ _RESULT = re.compile(
 )
 _INTERVAL = re.compile(rf"({_NUMBER}) ?(?:\.\.|to) ?({_NUMBER})|>=? ?({_NUMBER}) ?<=? ?({_NUMBER})", re.ASCII)
 _ERROR = re.compile(rf"(?:{_PLUS_MINUS} ?)?({_NUMBER})", re.ASCII)
-is_bare_number = re.compile(r"-?\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?", re.ASCII).fullmatch
+is_bare_number = re.compile(r"-?\d++(?:[.,]\d++|)(?:[eE][+-]?\d++|)", re.ASCII).fullmatch
 
 # NFKC would also turn a footnote mark, as in 41000², into a digit.
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(

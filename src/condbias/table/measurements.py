@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import compress, count
+from operator import not_
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,7 +77,7 @@ class Measurements:
         cells = list(self._body.cells[column])
         if self._delimiter is None:  # A workbook.
             cells = [cell.unmarked() if isinstance(cell, StoredNumber) else cell for cell in cells]
-        return cells, [row for row, cell in enumerate(cells) if not is_bare_number(cell)]
+        return cells, list(compress(count(), map(not_, map(is_bare_number, cells))))
 
     def _unreadable(self, column: int, row: int) -> None:
         self._body.report(self._problems, column, [row], why_unreadable(self._body.cells[column][row]))

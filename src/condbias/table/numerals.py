@@ -88,5 +88,7 @@ def to_floats(column: str, mark: str) -> NDArray[np.float64]:
     """Empty lines give NaN. Numbers that prove the other mark give nonsense, so callers report them."""
     for separator in f" '{_OTHER[mark]}":
         column = column.replace(separator, "")
-    numbers = column.replace(",", ".").split("\n")
-    return np.array([float(number) if number and number.count(".") < 2 else np.nan for number in numbers])
+    if _REPEATED[mark].search(column):
+        column = re.sub(rf"(?m)^.*{_REPEATED[mark].pattern}.*", "", column)
+    numbers = [number or "nan" for number in column.replace(",", ".").split("\n")]
+    return np.fromiter(map(float, numbers), np.float64, len(numbers))

@@ -68,7 +68,7 @@ def read_table(
     lower, upper, group, each
         Columns of limits, of groups, and of samples for `Table.split`. They are never guessed.
     sheet
-        A sheet's name, or its number from 1. Needed when several hold data.
+        A sheet's name, or its number from 1. Needed when several hold results.
     coverage
         The factor by which expanded uncertainties are divided, or the column that holds it.
     decimal
@@ -206,7 +206,7 @@ def _open(
     if data.startswith(_WORKBOOK_SIGNATURES):
         from .workbook import sheet_rows
 
-        name, rows = sheet_rows(data, None if sheet is None else str(sheet))
+        name, rows = sheet_rows(data, None if sheet is None else str(sheet), asked)
         return name, None, rows
     if sheet is not None:
         raise TableError(f"the file is not a workbook and has no sheets; leave out {option('sheet')}")

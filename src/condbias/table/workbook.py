@@ -6,11 +6,11 @@ import pickle
 import subprocess
 import sys
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from .._text import printable
-from . import _sheet_reader, limits
-from .cells import StoredNumber
+from . import _sheet_reader, limits, names
+from .cells import StoredNumber, holds_number
 from .problems import TableError, listing, option, quote
 from .source import NOT_A_TABLE, Row
 
@@ -35,7 +35,7 @@ def _check_unzipped_size(data: bytes) -> None:
 
 
 def _run_reader(data: bytes, sheet: str | None) -> bytes:
-    request = (sys.path, limits.MAX_WORKBOOK_MEMORY, data, sheet, *_SHEET_LIMITS)
+    request = (sys.path, limits.MAX_WORKBOOK_MEMORY, data, sheet, limits.HEAD_ROWS, _SHEET_LIMITS)
     try:
         run = subprocess.run(
             [sys.executable, "-P", _sheet_reader.__file__],
@@ -59,11 +59,28 @@ def _text(cell: str | float) -> str:
     return cell if isinstance(cell, str) else StoredNumber(repr(cell).removesuffix(".0"))
 
 
-def sheet_rows(data: bytes, sheet: str | None) -> tuple[str | None, Iterator[Row]]:
+def _holds_results(rows: list[tuple[int, list[str | float]]], asked: Collection[str]) -> bool:
+    """Whether a sheet's first rows have numbers below a name that is asked for, or is usual for values."""
+    named: set[int] = set()
+    for _, row in rows:
+        cells = {column: _text(cell) for column, cell in enumerate(row) if cell != ""}
+        if any(holds_number(cells[column]) for column in named & cells.keys()):
+            return True
+        named.update(
+            column for column, cell in cells.items() if names.key(cell) in asked or names.is_value(cell)
+        )
+    return False
+
+
+def sheet_rows(data: bytes, sheet: str | None, asked: Collection[str]) -> tuple[str | None, Iterator[Row]]:
     """The name of the sheet that was read, and its rows, numbered as the spreadsheet shows them."""
     if data.startswith(b"PK"):
         _check_unzipped_size(data)
     outcome, detail = pickle.loads(_run_reader(data, sheet))
+    if outcome == "several":
+        detail = [name for name, rows in detail.items() if _holds_results(rows, asked)] or [*detail]
+        if len(detail) == 1:
+            return sheet_rows(data, detail[0], asked)
     if outcome == "large":
         raise TableError(f"the sheet reaches row {detail[0]:,} and column {detail[1]:,}, {_TOO_LARGE}")
     if outcome != "rows":
