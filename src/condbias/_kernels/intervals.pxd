@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY
 
-from condbias._kernels.lanes cimport CHUNK
+from condbias._kernels.lanes cimport CHUNK, blend, count_ones
 from condbias._kernels.normal cimport Truncated, half_line, narrow_interval, narrowness, wide_interval
 
 
@@ -15,28 +15,28 @@ cdef struct Intervals:
     double variance[CHUNK]
 
 
-cdef inline void keep(Intervals* v, Py_ssize_t i, Truncated part, bint from_peak, bint wanted) noexcept nogil:
-    cdef double mass = v.mass[i], location = v.location[i], variance = v.variance[i]
-    v.mass[i] = part.mass if wanted else mass
-    v.location[i] = (part.excess if from_peak else part.mean) if wanted else location
-    v.variance[i] = part.variance if wanted else variance
+cdef inline void keep(Intervals* v, Py_ssize_t i, Truncated part, bint from_peak, double wanted) noexcept nogil:
+    v.mass[i] = blend(wanted, part.mass, v.mass[i])
+    v.location[i] = blend(wanted, part.excess if from_peak else part.mean, v.location[i])
+    v.variance[i] = blend(wanted, part.variance, v.variance[i])
 
 
-cdef inline void truncate(Py_ssize_t count, Intervals* v, bint from_peak) noexcept nogil:
+cdef inline void truncate_all(Py_ssize_t count, Intervals* v, bint from_peak) noexcept nogil:
     """`location` is the mean, measured from the densest point if `from_peak`, or else from 0."""
-    cdef Py_ssize_t i, bounded = 0, narrow = 0
+    cdef double is_bounded[CHUNK]
+    cdef double is_narrow[CHUNK]
+    cdef Py_ssize_t i, bounded, narrow
     for i in range(count):
-        bounded += v.width[i] < INFINITY
-        narrow += narrowness(v.start[i], v.width[i]) <= 1.0
+        is_bounded[i] = 1.0 if v.width[i] < INFINITY else 0.0
+        is_narrow[i] = 1.0 if narrowness(v.start[i], v.width[i]) <= 1.0 else 0.0
+    bounded = count_ones(count, is_bounded)
+    narrow = count_ones(count, is_narrow)
     if bounded < count:
         for i in range(count):
-            keep(v, i, half_line(v.start[i]), from_peak, True)
+            keep(v, i, half_line(v.start[i]), from_peak, 1.0)
     if narrow < bounded:
         for i in range(count):
-            keep(v, i, wide_interval(v.start[i], v.width[i]), from_peak, v.width[i] < INFINITY)
+            keep(v, i, wide_interval(v.start[i], v.width[i]), from_peak, is_bounded[i])
     if narrow:
         for i in range(count):
-            keep(
-                v, i, narrow_interval(v.start[i], v.width[i]), from_peak,
-                narrowness(v.start[i], v.width[i]) <= 1.0,
-            )
+            keep(v, i, narrow_interval(v.start[i], v.width[i]), from_peak, is_narrow[i])

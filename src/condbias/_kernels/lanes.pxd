@@ -3,6 +3,11 @@
 # Points are handled a chunk at a time. Each rule gathers the points that it suits, padded to whole vectors,
 # so that every point goes through the same instructions whatever its neighbours are.
 
+from libc.stdint cimport uint64_t
+
+from condbias._kernels.vecmath cimport from_bits, to_bits
+
+
 cdef enum:
     LANES = 4
     CHUNK = 128
@@ -36,6 +41,20 @@ cdef struct Moments:
 
 cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
     return (count + LANES - 1) & -LANES
+
+
+cdef inline Py_ssize_t count_ones(Py_ssize_t count, const double* flags) noexcept nogil:
+    """Flags are the doubles 0 and 1, since SSE2 cannot turn a vector of comparisons into integers."""
+    cdef Py_ssize_t i, total = 0
+    for i in range(count):
+        total += to_bits(flags[i]) >> 61
+    return total
+
+
+cdef inline double blend(double flag, double fresh, double old) noexcept nogil:
+    """`fresh if flag else old`, written so that the compiler does not turn it into a conditional store."""
+    cdef uint64_t keep_old = (to_bits(flag) >> 61) - 1
+    return from_bits((to_bits(fresh) & ~keep_old) | (to_bits(old) & keep_old))
 
 
 cdef inline void load(const double* source, Py_ssize_t count, double* target) noexcept nogil:

@@ -9,7 +9,8 @@ sum is centred and nothing cancels.
 from libc.math cimport INFINITY, fabs, fma, sqrt
 from libc.string cimport memset
 
-from condbias._kernels.intervals cimport Intervals, truncate
+from condbias._kernels.intervals cimport Intervals, truncate_all
+from condbias._kernels.lanes cimport count_ones
 from condbias._kernels.nodes cimport LEGENDRE24_NODES, LEGENDRE24_WEIGHTS
 from condbias._kernels.normal cimport OUT_OF_REACH, PEAK_DENSITY
 from condbias._kernels.vecmath cimport at_least, at_most, clip, fast_exp
@@ -17,7 +18,7 @@ from condbias._kernels.vecmath cimport at_least, at_most, clip, fast_exp
 cdef enum:
     ORDER = 24
     # Integration stops where the log density has fallen this far.
-    DEPTH = 32
+    DEPTH = 35
 
 
 # One variable's limits, measured from the densest point, and the log density's downward slope there.
@@ -37,7 +38,7 @@ cdef struct Frame:
 
 # The part of the rectangle with one offset.
 cdef struct Slice:
-    double start  # its interval of U, as `truncate` takes it
+    double start  # its interval of U, as `truncate_all` takes it
     double width
     double sign   # -1 if that interval is reflected
     double x      # its densest point
@@ -92,9 +93,10 @@ cdef void add_panel(Frame frame, double start, double length, Sums* sums) noexce
     cdef double sign[ORDER]
     cdef double peak_x[ORDER]
     cdef double peak_y[ORDER]
+    cdef double one_sided[ORDER]
     cdef double reach, weight, shift, spread, x, y
     cdef double half = 0.5 * fabs(length) / sums.length_unit, per_mass = 1.0 / sums.mass_unit
-    cdef Py_ssize_t j, one_sided = 0
+    cdef Py_ssize_t j
     for j in range(ORDER):
         part = slice_at(&frame, start + length * (0.5 + 0.5 * LEGENDRE24_NODES[j]))
         inner.start[j] = part.start
@@ -103,13 +105,12 @@ cdef void add_panel(Frame frame, double start, double length, Sums* sums) noexce
         peak_x[j] = part.x
         peak_y[j] = part.y
         weights[j] = half * LEGENDRE24_WEIGHTS[j] * fast_exp(-part.fall)
-    for j in range(ORDER):
-        reach = inner.width[j] + at_most(inner.start[j], 0.0)
-        one_sided += reach * (at_least(inner.start[j], 0.0) + 0.5 * reach) > DEPTH - 1
-    if one_sided == ORDER:
+        reach = part.width + at_most(part.start, 0.0)
+        one_sided[j] = 1.0 if reach * (at_least(part.start, 0.0) + 0.5 * reach) > DEPTH - 1 else 0.0
+    if count_ones(ORDER, one_sided) == ORDER:
         for j in range(ORDER):
             inner.width[j] = INFINITY
-    truncate(ORDER, &inner, True)
+    truncate_all(ORDER, &inner, True)
     for j in range(ORDER):
         weight = weights[j] * (inner.mass[j] * per_mass)
         shift = sign[j] * frame.alpha * inner.location[j]

@@ -2,7 +2,7 @@
 
 from libc.math cimport NAN
 
-from condbias._kernels.intervals cimport Intervals, truncate
+from condbias._kernels.intervals cimport Intervals, truncate_all
 from condbias._kernels.lanes cimport CHUNK, padded
 from condbias._kernels.vecmath cimport at_least
 
@@ -24,7 +24,7 @@ cdef void interval_moments(
         for i in range(size, padded(size)):
             chunk.start[i] = chunk.start[0]
             chunk.width[i] = chunk.width[0]
-        truncate(padded(size), &chunk, False)
+        truncate_all(padded(size), &chunk, False)
         # Adding 0 turns -0 into 0.
         for i in range(size):
             mean[start + i] = chunk.location[i] * sign[i] + 0.0
