@@ -18,10 +18,12 @@ def polynomial(function, low, high, terms):
 
 
 def rational(function, degree):
-    """P/Q of degrees (degree - 1, degree) with near-minimal relative error on [0, inf)."""
+    """P/Q of degrees (degree - 1, degree) with small relative error on [0, inf)."""
     count = 8 * degree
     points = [4 * mp.tan(mp.pi * (i + 0.5) / (2 * count)) ** 2 for i in range(count)]
     values = [function(x) for x in points]
+    # Probabilities are largest, and so need the most digits, near 0.
+    emphasis = [1 + 8 * mp.exp(-x) for x in points]
     weights = [(3 + x) ** -degree for x in points]
     # Linear least squares on P - f Q, reweighted by the last Q (Sanathanan and Koerner).
     for _ in range(4):
@@ -31,7 +33,9 @@ def rational(function, degree):
         ]
         solution = list(mp.qr_solve(mp.matrix(rows), mp.matrix(weights))[0])
         top, bottom = solution[:degree], [mp.mpf(1), *solution[degree:]]
-        weights = [1 / mp.fsum(c * x**j for j, c in enumerate(bottom)) for x in points]
+        weights = [
+            e / mp.fsum(c * x**j for j, c in enumerate(bottom)) for x, e in zip(points, emphasis, strict=True)
+        ]
     return top, bottom
 
 
@@ -80,7 +84,10 @@ def rules():
         tables[f"LEGENDRE{order}_NODES"] = (f"{order}-point Gauss-Legendre on [-1, 1], ascending", nodes)
         tables[f"LEGENDRE{order}_WEIGHTS"] = ("", weights)
     nodes, weights = tail_rule(13, mp.mpf(4))
-    tables["TAIL_NODES"] = ("Exact on [0, inf) for exp(-4 x - x^2 / 2) times a polynomial of degree 25", nodes)
+    tables["TAIL_NODES"] = (
+        "Exact on [0, inf) for exp(-4 x - x^2 / 2) times a polynomial of degree 25",
+        nodes,
+    )
     tables["TAIL_WEIGHTS"] = ("", weights)
     return tables
 

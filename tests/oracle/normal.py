@@ -60,11 +60,17 @@ def _panel_edges(lower1, upper1, lower2, upper2, rho, spread):
         near, far = -200.0, 4.0
         for _ in range(12):
             middle = (near + far) / 2
-            near, far = (middle, far) if distance(peak + direction * 2**middle) < negligible else (near, middle)
+            near, far = (
+                (middle, far) if distance(peak + direction * 2**middle) < negligible else (near, middle)
+            )
         return _clip(peak + direction * 2**far, lower1, upper1)
 
     first, last = end(-1), end(1)
-    steps = [(limit + z * spread) / rho for limit in (lower2, upper2) for z in (-9, 0, 9)] if abs(rho) > 0.5 else []
+    steps = (
+        [(limit + z * spread) / rho for limit in (lower2, upper2) for z in (-9, 0, 9)]
+        if abs(rho) > 0.5
+        else []
+    )
     return sorted({first, peak, last} | {x for x in steps if first < x < last})
 
 

@@ -39,14 +39,14 @@ cdef inline void reflect(Py_ssize_t count, double* lower, double* upper, double*
 cdef inline double choose_rule(const Rectangles* r, Py_ssize_t i) noexcept nogil:
     """The rule's number, as a double so that the choice vectorises."""
     cdef double width1 = r.upper1[i] - r.lower1[i], width2 = r.upper2[i] - r.lower2[i], size = fabs(r.rho[i])
-    cdef double orthant_rule = <double>CORNER
-    orthant_rule = <double>CLOSED_ORTHANT if beyond_genz(r.lower1[i], r.lower2[i], r.rho[i]) < 0.0 else orthant_rule
+    cdef double beyond = beyond_genz(r.lower1[i], r.lower2[i], r.rho[i])
+    cdef double orthant_rule = <double>CLOSED_ORTHANT if beyond < 0.0 else <double>CORNER
     # The closed form is not worth trying on a very narrow or distant rectangle.
     cdef double promise = at_most(at_most(width1, width2) - 0.02, 10.0 - at_least(r.lower1[i], r.lower2[i]))
     cdef double rule = <double>CLOSED_RECTANGLE if promise > 0.0 else <double>SINGLY
     rule = orthant_rule if at_most(r.upper1[i], r.upper2[i]) == INFINITY else rule
-    cdef double regular = (1.0 if width1 > 0.0 else 0.0) * (1.0 if width2 > 0.0 else 0.0) * size * (1.0 - size)
-    return rule if regular > 0.0 else <double>SINGLY
+    cdef double occupied = (1.0 if width1 > 0.0 else 0.0) * (1.0 if width2 > 0.0 else 0.0)
+    return rule if occupied * size * (1.0 - size) > 0.0 else <double>SINGLY
 
 
 cdef void by_closed_form(
@@ -100,7 +100,9 @@ cdef Rectangle independent(double lower1, double upper1, double lower2, double u
     return Rectangle(x.mass * y.mass, x.exponent + y.exponent, x.mean, y.mean, x.variance, y.variance, 0.0)
 
 
-cdef Rectangle on_a_line(double lower1, double upper1, double lower2, double upper2, double rho) noexcept nogil:
+cdef Rectangle on_a_line(
+    double lower1, double upper1, double lower2, double upper2, double rho
+) noexcept nogil:
     """Y = rho X. If the line misses the rectangle, the limit is a point mass at the nearest corner."""
     cdef Truncated x
     if rho < 0.0:

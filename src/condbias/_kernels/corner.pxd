@@ -5,7 +5,7 @@
 # bisector. Parallel to either edge the integral is a Mills ratio, and what is left is one smooth positive
 # integral along the bisector:
 #
-#     exp(-corner^2 / 2) sin(w) / (2 pi) * integral of exp(-b x - x^2 / 2) (R(b1 + x cos w) + R(b2 + x cos w)) dx
+#     density(corner) sin(w) * integral of exp(-b x - x^2 / 2) (R(b1 + x cos w) + R(b2 + x cos w)) dx
 #
 # Here w is half the wedge's angle, and b1, b2, b are the log density's slopes along the edges and bisector.
 
@@ -77,7 +77,8 @@ cdef inline void place_wedges(Py_ssize_t count, const Orthants* points, Wedges* 
 
 
 cdef inline void integrate_wedges(Py_ssize_t count, Wedges* w, bint with_moments) noexcept nogil:
-    cdef double x, weight, first, second, both, node, node_weight
+    cdef double weight[CHUNK]
+    cdef double x, first, second, both, node, node_weight
     cdef Mills edge1, edge2
     cdef Py_ssize_t i, j
     for i in range(count):
@@ -89,11 +90,13 @@ cdef inline void integrate_wedges(Py_ssize_t count, Wedges* w, bint with_moments
         node_weight = TAIL_WEIGHTS[j]
         for i in range(count):
             x = w.step[i] * node
+            weight[i] = node_weight * fast_exp(-x * (w.slope[i] + 0.5 * x))
+        for i in range(count):
+            x = w.step[i] * node
             edge1 = mills(fabs(w.slope1[i]) + w.cosine[i] * x)
             edge2 = mills(fabs(w.slope2[i]) + w.cosine[i] * x)
-            weight = node_weight * fast_exp(-x * (w.slope[i] + 0.5 * x))
-            first = weight / edge1.outer
-            second = weight / edge2.outer
+            first = weight[i] / edge1.outer
+            second = weight[i] / edge2.outer
             both = first * edge1.inner + second * edge2.inner
             w.total[i] += both
             if with_moments:

@@ -4,7 +4,9 @@
 # Genz integrates over asin(r). Here the variable is t = tan(asin(r) / 2), which needs no trigonometry and
 # keeps the singularities at r = +-1 further off:
 #
-#     P = Q(h) Q(k) + 1/pi * integral of exp(-q (q (h^2 + k^2) / 2 - 2 h k t) / (1 - t^2)^2) / q dt,  q = 1 + t^2
+#     P = Q(h) Q(k) + 1/pi * integral of exp(-q (q (h^2 + k^2) / 2 - 2 h k t) / (1 - t^2)^2) / q dt
+#
+# with q = 1 + t^2 and Q the upper tail.
 
 from libc.math cimport M_PI, fabs, sqrt
 
@@ -28,7 +30,9 @@ cdef inline void genz_rule(
     cdef double squares[CHUNK]
     cdef double product[CHUNK]
     cdef double total[CHUNK]
-    cdef double h, k, t, q, gap, scale, node, weight
+    cdef double factor[CHUNK]
+    cdef double exponent[CHUNK]
+    cdef double h, k, t, q, gap, node, weight
     cdef Py_ssize_t i, j
     for i in range(count):
         h = at_least(points.h[i], -OUT_OF_REACH)
@@ -41,12 +45,15 @@ cdef inline void genz_rule(
     for j in range(order):
         node = 1.0 + nodes[j]
         weight = weights[j]
+        # Two short loops overlap their iterations better than one long chain of dependent steps.
         for i in range(count):
             t = reach[i] * node
             q = 1.0 + t * t
             gap = 1.0 - t * t
-            scale = q / (gap * gap)
-            total[i] += weight / q * fast_exp(scale * (product[i] * t - squares[i] * q))
+            factor[i] = weight / q
+            exponent[i] = q * (product[i] * t - squares[i] * q) / (gap * gap)
+        for i in range(count):
+            total[i] += factor[i] * fast_exp(exponent[i])
     for i in range(count):
         points.noise[i] = points.mass[i]
         points.mass[i] += total[i] * reach[i] * (1.0 / M_PI)

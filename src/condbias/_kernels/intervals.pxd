@@ -3,7 +3,14 @@
 from libc.math cimport INFINITY
 
 from condbias._kernels.lanes cimport CHUNK, blend, count_ones
-from condbias._kernels.normal cimport Truncated, half_line, narrow_interval, narrowness, wide_interval
+from condbias._kernels.normal cimport (
+    Truncated,
+    density,
+    half_line_at,
+    narrow_interval,
+    narrowness,
+    wide_interval,
+)
 
 
 cdef struct Intervals:
@@ -15,25 +22,34 @@ cdef struct Intervals:
     double variance[CHUNK]
 
 
-cdef inline void keep(Intervals* v, Py_ssize_t i, Truncated part, bint from_peak, double wanted) noexcept nogil:
-    v.mass[i] = blend(wanted, part.mass, v.mass[i])
+cdef inline void keep(
+    Intervals* v, Py_ssize_t i, Truncated part, bint from_peak, double wanted
+) noexcept nogil:
+    if from_peak:
+        v.mass[i] = blend(wanted, part.mass, v.mass[i])
     v.location[i] = blend(wanted, part.excess if from_peak else part.mean, v.location[i])
     v.variance[i] = blend(wanted, part.variance, v.variance[i])
 
 
 cdef inline void truncate_all(Py_ssize_t count, Intervals* v, bint from_peak) noexcept nogil:
-    """`location` is the mean, measured from the densest point if `from_peak`, or else from 0."""
+    """`location` is the mean. With `from_peak` it is measured from the densest point, and `mass` is set."""
     cdef double is_bounded[CHUNK]
     cdef double is_narrow[CHUNK]
-    cdef Py_ssize_t i, bounded, narrow
+    cdef double height[CHUNK]
+    cdef Py_ssize_t i, bounded
     for i in range(count):
         is_bounded[i] = 1.0 if v.width[i] < INFINITY else 0.0
-        is_narrow[i] = 1.0 if narrowness(v.start[i], v.width[i]) <= 1.0 else 0.0
     bounded = count_ones(count, is_bounded)
-    narrow = count_ones(count, is_narrow)
     if bounded < count:
         for i in range(count):
-            keep(v, i, half_line(v.start[i]), from_peak, 1.0)
+            height[i] = density(v.start[i])
+        for i in range(count):
+            keep(v, i, half_line_at(v.start[i], height[i]), from_peak, 1.0)
+    if bounded == 0:
+        return
+    for i in range(count):
+        is_narrow[i] = 1.0 if narrowness(v.start[i], v.width[i]) <= 1.0 else 0.0
+    cdef Py_ssize_t narrow = count_ones(count, is_narrow)
     if narrow < bounded:
         for i in range(count):
             keep(v, i, wide_interval(v.start[i], v.width[i]), from_peak, is_bounded[i])

@@ -16,6 +16,7 @@ cdef extern from *:
     CONDBIAS_INLINE double condbias_density(double);
     CONDBIAS_INLINE double condbias_upper_tail(double);
     CONDBIAS_INLINE struct condbias_Truncated condbias_half_line(double);
+    CONDBIAS_INLINE struct condbias_Truncated condbias_half_line_at(double, double);
     CONDBIAS_INLINE struct condbias_Truncated condbias_wide_interval(double, double);
     CONDBIAS_INLINE struct condbias_Truncated condbias_narrow_interval(double, double);
     """
@@ -67,10 +68,15 @@ cdef inline double upper_tail "condbias_upper_tail"(double a) noexcept nogil:
 
 cdef inline Truncated half_line "condbias_half_line"(double a) noexcept nogil:
     """X given X > a, without branches."""
+    return half_line_at(a, density(a))
+
+
+cdef inline Truncated half_line_at "condbias_half_line_at"(double a, double height) noexcept nogil:
+    """`half_line` for a caller that has height = density(a)."""
     cdef Truncated result
     cdef double limit = at_least(a, -OUT_OF_REACH), x = fabs(limit), peak = at_least(a, 0.0)
     cdef Mills ratio = mills(x)
-    cdef double height = density(x), kept = ratio.outer - height * ratio.inner
+    cdef double kept = ratio.outer - height * ratio.inner
     cdef double scale = 1.0 / (ratio.inner if a > 0.0 else kept)
     result.excess = (ratio.bottom if a > 0.0 else height * ratio.outer) * scale
     result.mean = peak + result.excess

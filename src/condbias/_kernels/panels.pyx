@@ -9,16 +9,18 @@ sum is centred and nothing cancels.
 from libc.math cimport INFINITY, fabs, fma, sqrt
 from libc.string cimport memset
 
+from condbias._kernels cimport nodes
 from condbias._kernels.intervals cimport Intervals, truncate_all
 from condbias._kernels.lanes cimport count_ones
-from condbias._kernels.nodes cimport LEGENDRE24_NODES, LEGENDRE24_WEIGHTS
 from condbias._kernels.normal cimport OUT_OF_REACH, PEAK_DENSITY
 from condbias._kernels.vecmath cimport at_least, at_most, clip, fast_exp
 
 cdef enum:
-    ORDER = 24
+    MOST_NODES = 24
     # Integration stops where the log density has fallen this far.
-    DEPTH = 35
+    DEPTH = 33
+    # The far end of a slice is ignored where the log density there is this far below the slice's peak.
+    LAYER_DEPTH = 30
 
 
 # One variable's limits, measured from the densest point, and the log density's downward slope there.
@@ -46,15 +48,22 @@ cdef struct Slice:
     double fall   # the drop in log density at that point
 
 
+cdef struct Rule:
+    int order
+    const double* nodes
+    const double* weights
+
+
+# One running sum for each node, so that adding a panel vectorises. The units keep the sums from underflow.
 cdef struct Sums:
     double mass_unit
     double length_unit
-    double total[ORDER]
-    double x[ORDER]
-    double y[ORDER]
-    double xx[ORDER]
-    double yy[ORDER]
-    double xy[ORDER]
+    double total[MOST_NODES]
+    double x[MOST_NODES]
+    double y[MOST_NODES]
+    double xx[MOST_NODES]
+    double yy[MOST_NODES]
+    double xy[MOST_NODES]
 
 
 cdef inline Side make_side(double lower, double upper, double slope) noexcept nogil:
@@ -86,32 +95,43 @@ cdef inline Slice slice_at(const Frame* f, double offset) noexcept nogil:
     return part
 
 
-cdef void add_panel(Frame frame, double start, double length, Sums* sums) noexcept nogil:
+cdef inline Rule rule_for(double effort) noexcept nogil:
+    """An effort of 1 is a panel over which the density falls all the way to negligible."""
+    if effort < 0.07:
+        return Rule(8, &nodes.LEGENDRE8_NODES[0], &nodes.LEGENDRE8_WEIGHTS[0])
+    if effort < 0.25:
+        return Rule(12, &nodes.LEGENDRE12_NODES[0], &nodes.LEGENDRE12_WEIGHTS[0])
+    if effort < 0.5:
+        return Rule(16, &nodes.LEGENDRE16_NODES[0], &nodes.LEGENDRE16_WEIGHTS[0])
+    return Rule(24, &nodes.LEGENDRE24_NODES[0], &nodes.LEGENDRE24_WEIGHTS[0])
+
+
+cdef void add_panel(Frame frame, double start, double length, Rule rule, Sums* sums) noexcept nogil:
     cdef Intervals inner
     cdef Slice part
-    cdef double weights[ORDER]
-    cdef double sign[ORDER]
-    cdef double peak_x[ORDER]
-    cdef double peak_y[ORDER]
-    cdef double one_sided[ORDER]
+    cdef double weights[MOST_NODES]
+    cdef double sign[MOST_NODES]
+    cdef double peak_x[MOST_NODES]
+    cdef double peak_y[MOST_NODES]
+    cdef double one_sided[MOST_NODES]
     cdef double reach, weight, shift, spread, x, y
     cdef double half = 0.5 * fabs(length) / sums.length_unit, per_mass = 1.0 / sums.mass_unit
     cdef Py_ssize_t j
-    for j in range(ORDER):
-        part = slice_at(&frame, start + length * (0.5 + 0.5 * LEGENDRE24_NODES[j]))
+    for j in range(rule.order):
+        part = slice_at(&frame, start + length * (0.5 + 0.5 * rule.nodes[j]))
         inner.start[j] = part.start
         inner.width[j] = part.width
         sign[j] = part.sign
         peak_x[j] = part.x
         peak_y[j] = part.y
-        weights[j] = half * LEGENDRE24_WEIGHTS[j] * fast_exp(-part.fall)
+        weights[j] = half * rule.weights[j] * fast_exp(-part.fall)
         reach = part.width + at_most(part.start, 0.0)
-        one_sided[j] = 1.0 if reach * (at_least(part.start, 0.0) + 0.5 * reach) > DEPTH - 1 else 0.0
-    if count_ones(ORDER, one_sided) == ORDER:
-        for j in range(ORDER):
+        one_sided[j] = 1.0 if reach * (at_least(part.start, 0.0) + 0.5 * reach) > LAYER_DEPTH - 1 else 0.0
+    if count_ones(rule.order, one_sided) == rule.order:
+        for j in range(rule.order):
             inner.width[j] = INFINITY
-    truncate_all(ORDER, &inner, True)
-    for j in range(ORDER):
+    truncate_all(rule.order, &inner, True)
+    for j in range(rule.order):
         weight = weights[j] * (inner.mass[j] * per_mass)
         shift = sign[j] * frame.alpha * inner.location[j]
         spread = frame.alpha * frame.alpha * inner.variance[j]
@@ -125,48 +145,54 @@ cdef void add_panel(Frame frame, double start, double length, Sums* sums) noexce
         sums.xy[j] += weight * (x * y + spread)
 
 
-cdef double remaining_length(const Frame* f, double start, double end, double direction) noexcept nogil:
-    """How far past `start` the density becomes negligible, given that no kink comes before `end`."""
-    cdef Slice part = slice_at(f, start)
-    cdef double room = 2.0 * (DEPTH - part.fall), middle = 0.5 * (start + end)
-    if not room > 0.0:
-        return 0.0
-    cdef double along = (part.x + part.y) / (4.0 * f.alpha * f.alpha), across = start / (4.0 * f.beta * f.beta)
+cdef inline double slope_after(const Frame* f, Slice part, double offset, double ahead) noexcept nogil:
+    """The fall's derivative in V at `offset`, on the side of `ahead`. No kink lies between them."""
+    cdef double along = (part.x + part.y) / (4.0 * f.alpha * f.alpha)
+    cdef double across = offset / (4.0 * f.beta * f.beta)
     # The slice's densest point slides along one side of the rectangle, so only the other variable moves.
-    cdef bint y_moves = middle < f.x.lower - f.y.lower if part.sign > 0.0 else middle > f.x.upper - f.y.upper
-    cdef double slope = across - along - f.y.slope if y_moves else across + along + f.x.slope
-    slope = at_least(2.0 * f.beta * direction * slope, 0.0)
-    # In V, the fall's curvature is at least 1.
-    return f.beta * room / slope if slope > 1e100 else 2.0 * f.beta * room / (slope + sqrt(slope * slope + room))
+    cdef bint y_moves = ahead < f.x.lower - f.y.lower if part.sign > 0.0 else ahead > f.x.upper - f.y.upper
+    return 2.0 * f.beta * (across - along - f.y.slope if y_moves else across + along + f.x.slope)
 
 
 cdef inline double layer(const Frame* f, double x, double y) noexcept nogil:
     """How far from the corner (x, y) the far end of a slice stops mattering."""
-    return f.alpha * DEPTH / at_least(fabs(f.centre + 0.5 * (x + y) / f.alpha), 0.1)
+    return f.alpha * LAYER_DEPTH / at_least(fabs(f.centre + 0.5 * (x + y) / f.alpha), 0.1)
 
 
-cdef void add_panels(const Frame* f, Sums* sums) noexcept nogil:
+cdef void add_side(const Frame* f, double direction, Sums* sums) noexcept nogil:
+    """Adds the panels on one side of the densest point, ending each at a kink or the edge of a layer."""
     cdef double first = f.x.lower - f.y.upper, last = f.x.upper - f.y.lower
+    cdef double first_layer = layer(f, f.x.lower, f.y.upper), last_layer = layer(f, f.x.upper, f.y.lower)
     cdef double breaks[4]
-    cdef double direction, position, end, limit, length
-    cdef int side, i
     breaks[0] = at_most(f.x.lower - f.y.lower, f.x.upper - f.y.upper)
     breaks[1] = at_least(f.x.lower - f.y.lower, f.x.upper - f.y.upper)
-    breaks[2] = at_most(first + layer(f, f.x.lower, f.y.upper), breaks[0])
-    breaks[3] = at_least(last - layer(f, f.x.upper, f.y.lower), breaks[1])
-    for side in range(2):
-        direction = -1.0 if side else 1.0
-        limit = -first if side else last
-        position = 0.0
-        while position < limit:
-            end = limit
-            for i in range(4):
-                if position < direction * breaks[i] < end:
-                    end = direction * breaks[i]
-            length = remaining_length(f, direction * position, direction * end, direction)
-            if length > 0.0:
-                add_panel(f[0], direction * position, direction * at_most(length, end - position), sums)
-            position = end if length > end - position else limit
+    breaks[2] = at_most(first + first_layer, breaks[0])
+    breaks[3] = at_least(last - last_layer, breaks[1])
+    cdef double position = 0.0, limit = last if direction > 0.0 else -first
+    cdef double end, middle, room, slope, reach, length, effort
+    cdef Slice part
+    cdef int i
+    while position < limit:
+        end = limit
+        for i in range(4):
+            if position < direction * breaks[i] < end:
+                end = direction * breaks[i]
+        middle = direction * 0.5 * (position + end)
+        part = slice_at(f, direction * position)
+        room = 2.0 * (DEPTH - part.fall)
+        if not room > 0.0:
+            return
+        # In V the fall's curvature is from 1 to 2, so the density is negligible `reach` further on.
+        slope = at_least(direction * slope_after(f, part, direction * position, middle), 0.0)
+        reach = 2.0 * f.beta * room / (slope + (slope if slope > 1e100 else sqrt(slope * slope + room)))
+        length = at_most(reach, end - position)
+        effort = length / (2.0 * f.beta) * (slope / DEPTH + 0.087 / f.alpha)
+        if middle < breaks[2]:
+            effort += length / first_layer
+        elif middle > breaks[3]:
+            effort += length / last_layer
+        add_panel(f[0], direction * position, direction * length, rule_for(effort), sums)
+        position = end if reach > length else limit
 
 
 cdef Rectangle integrate_rectangle(
@@ -200,11 +226,12 @@ cdef Rectangle integrate_rectangle(
     memset(&sums, 0, sizeof(Sums))
     sums.mass_unit = at_most(extent(frame.x), extent(frame.y))
     sums.length_unit = at_least(extent(frame.x), extent(frame.y))
-    add_panels(&frame, &sums)
+    add_side(&frame, 1.0, &sums)
+    add_side(&frame, -1.0, &sums)
 
     cdef double total = 0.0, shift_x = 0.0, shift_y = 0.0, xx = 0.0, yy = 0.0, xy = 0.0
     cdef int j
-    for j in range(ORDER):
+    for j in range(MOST_NODES):
         total += sums.total[j]
         shift_x += sums.x[j]
         shift_y += sums.y[j]

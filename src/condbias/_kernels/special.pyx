@@ -27,7 +27,9 @@ cdef struct Function:
     void* address  # NumPy wants an array of pointers, one for each loop
 
 
-cdef void loop(char** arrays, const cnp.npy_intp* shape, const cnp.npy_intp* steps, void* data) noexcept nogil:
+cdef void loop(
+    char** arrays, const cnp.npy_intp* shape, const cnp.npy_intp* steps, void* data
+) noexcept nogil:
     """Runs a kernel a chunk at a time, through buffers for the operands that are not contiguous."""
     cdef const Function* function = <Function*>data
     cdef double buffers[MOST_OPERANDS][CHUNK]
