@@ -1,8 +1,8 @@
-# Truncated moments for a chunk of intervals. Each formula runs over the whole chunk if any interval needs it.
+# Truncated moments for a chunk of intervals. Each formula runs over the stretch of the chunk that needs it.
 
 from libc.math cimport INFINITY
 
-from condbias._kernels.lanes cimport CHUNK, blend, count_ones
+from condbias._kernels.lanes cimport CHUNK, Span, blend, count_ones, flagged_span
 from condbias._kernels.normal cimport (
     Truncated,
     density,
@@ -35,6 +35,7 @@ cdef inline void truncate_all(Py_ssize_t count, Intervals* v, bint from_peak) no
     """`location` is the mean. With `from_peak` it is measured from the densest point, and `mass` is set."""
     cdef double is_bounded[CHUNK]
     cdef double is_narrow[CHUNK]
+    cdef double is_wide[CHUNK]
     cdef double height[CHUNK]
     cdef Py_ssize_t i, bounded
     for i in range(count):
@@ -48,11 +49,11 @@ cdef inline void truncate_all(Py_ssize_t count, Intervals* v, bint from_peak) no
     if bounded == 0:
         return
     for i in range(count):
-        is_narrow[i] = 1.0 if narrowness(v.start[i], v.width[i]) <= 1.0 else 0.0
-    cdef Py_ssize_t narrow = count_ones(count, is_narrow)
-    if narrow < bounded:
-        for i in range(count):
-            keep(v, i, wide_interval(v.start[i], v.width[i]), from_peak, is_bounded[i])
-    if narrow:
-        for i in range(count):
-            keep(v, i, narrow_interval(v.start[i], v.width[i]), from_peak, is_narrow[i])
+        is_narrow[i] = is_bounded[i] if narrowness(v.start[i], v.width[i]) <= 1.0 else 0.0
+        is_wide[i] = is_bounded[i] - is_narrow[i]
+    cdef Span span = flagged_span(count, is_wide)
+    for i in range(span.start, span.stop):
+        keep(v, i, wide_interval(v.start[i], v.width[i]), from_peak, is_wide[i])
+    span = flagged_span(count, is_narrow)
+    for i in range(span.start, span.stop):
+        keep(v, i, narrow_interval(v.start[i], v.width[i]), from_peak, is_narrow[i])

@@ -18,6 +18,11 @@ cdef struct Selection:
     int index[CHUNK + 1]
 
 
+cdef struct Span:
+    Py_ssize_t start
+    Py_ssize_t stop
+
+
 cdef struct Orthants:
     # The regions X > h, Y > k.
     double h[CHUNK]
@@ -49,6 +54,16 @@ cdef inline Py_ssize_t count_ones(Py_ssize_t count, const double* flags) noexcep
     for i in range(count):
         total += to_bits(flags[i]) >> 61
     return total
+
+
+cdef inline Span flagged_span(Py_ssize_t count, const double* flags) noexcept nogil:
+    """The shortest run of whole vectors that holds every flag that is set."""
+    cdef Py_ssize_t start = 0
+    while count > 0 and not to_bits(flags[count - 1]):
+        count -= 1
+    while start < count and not to_bits(flags[start]):
+        start += 1
+    return Span(start & -LANES, padded(count))
 
 
 cdef inline double blend(double flag, double fresh, double old) noexcept nogil:

@@ -72,7 +72,7 @@ cdef inline Truncated half_line "condbias_half_line"(double a) noexcept nogil:
 
 
 cdef inline Truncated half_line_at "condbias_half_line_at"(double a, double height) noexcept nogil:
-    """`half_line` for a caller that has height = density(a)."""
+    """`half_line` for a caller that has height = density(a). For a > 0 the height is not used."""
     cdef Truncated result
     cdef double limit = at_least(a, -OUT_OF_REACH), x = fabs(limit), peak = at_least(a, 0.0)
     cdef Mills ratio = mills(x)
@@ -101,7 +101,7 @@ cdef inline Truncated wide_interval "condbias_wide_interval"(double a, double wi
     """The half-line above a, less the half-line above the upper limit, without branches. a is finite."""
     cdef Truncated result
     cdef double peak = at_least(a, 0.0), reach = at_most(width + at_most(a, 0.0), OUT_OF_REACH)
-    cdef Truncated whole = half_line(a), cut = half_line(peak + reach)
+    cdef Truncated whole = half_line(a), cut = half_line_at(peak + reach, 0.0)
     cdef double removed = cut.mass * fast_exp(-reach * (peak + 0.5 * reach))
     result.mass = whole.mass - removed
     result.exponent = whole.exponent
