@@ -4,6 +4,30 @@ kernels = [
   'bivariate',
   'univariate',
   'special',
+  'job',
+  'figures',
+  'sums',
+  'bounds',
+  'quadrature',
+  'posterior',
+  'strata',
+  'changes',
+  'downdates',
+  'pairwise',
+  'joint',
+  'joint_changes',
+  'reports',
+  'pooled',
+  'stratified',
+  'cluster',
+  'propagation',
+  'latent',
+  'qr',
+  'regression',
+  'prediction',
+  'regression_deletions',
+  'linear',
+  'residuals',
 ]
 
 numpy_include = run_command(py, '-c', 'import numpy; print(numpy.get_include())', check: true).stdout().strip()
@@ -27,7 +51,7 @@ if host_machine.cpu_family() == 'x86_64'
   builds += {'avx2': avx2_args}
 endif
 
-directives = 'cdivision=True,wraparound=False,initializedcheck=False,auto_pickle=False,boundscheck=@0@'.format(
+directives = 'cdivision=True,cpow=True,wraparound=False,initializedcheck=False,auto_pickle=False,boundscheck=@0@'.format(
   get_option('boundscheck').to_string('True', 'False'),
 )
 

@@ -1,0 +1,152 @@
+"""The moments of a cluster that can be had exactly: pairwise, of one or two bounds, or over one variable."""
+
+from libc.math cimport INFINITY, fabs, sqrt
+
+from condbias._kernels.bivariate cimport rectangle_moments
+from condbias._kernels.bounds cimport (
+    CHUNK, PairQueue, Truncations, flush_pairs, gap_to, queue_pair, set_limits, truncate, truncate_between, usable_upper,
+)
+from condbias._kernels.figures cimport reciprocal
+from condbias._kernels.job cimport fill, spend
+from condbias._kernels.posterior cimport Posterior, integrate, predict_bounds, target_of, unit_risk_of
+from condbias._kernels.quadrature cimport REACH, Block
+from condbias._kernels.sums cimport dot
+from condbias._kernels.vecmath cimport at_least
+
+
+cdef inline double shared(const Cluster* cluster, Py_ssize_t j, Py_ssize_t k) noexcept nogil:
+    return dot(cluster.loadings + j * cluster.dimension, cluster.loadings + k * cluster.dimension, cluster.dimension)
+
+
+cdef inline double deviation_of(const Cluster* cluster, Py_ssize_t j) noexcept nogil:
+    return sqrt(shared(cluster, j, j) + cluster.bounds[j].errors[0] * cluster.bounds[j].errors[0])
+
+
+cdef inline double with_drift(const Cluster* cluster, Py_ssize_t j) noexcept nogil:
+    return dot(cluster.loadings + j * cluster.dimension, cluster.drift, cluster.dimension)
+
+
+cdef int pairwise_moments(Job* job, Cluster* cluster, double scale, bint with_risk, double* deviation, Moments* out) except -1 nogil:
+    """`deviation` is room for one number for each bound."""
+    cdef Truncations t
+    cdef PairQueue queue
+    cdef Bound* bound
+    cdef double tau = reciprocal(scale), covariance
+    cdef Py_ssize_t i, j, k, size, first = 0, half_lines
+    out[0] = Moments(0.0, 0.0, dot(cluster.drift, cluster.drift, cluster.dimension))
+    fill(cluster.mean, cluster.dimension, 0.0)
+    while first < cluster.count:
+        size, half_lines = min(<Py_ssize_t>CHUNK, cluster.count - first), 0
+        for i in range(size):
+            deviation[first + i] = deviation_of(cluster, first + i)
+            set_limits(&t, i, &cluster.bounds[first + i], 0.0, tau / deviation[first + i])
+            half_lines += t.width[i] == INFINITY
+        if half_lines == size:
+            truncate(&t, size, &cluster.bounds[first])
+        else:
+            truncate_between(&t, size)
+        for i in range(size):
+            j, bound = first + i, &cluster.bounds[first + i]
+            bound.predicted = gap_to(bound, 0.0) + deviation[j] * scale * t.excess[i]
+            out.target += bound.weight * bound.predicted
+            if with_risk:
+                out.risk += bound.weight * t.variance[i] * (
+                    bound.weight * deviation[j] * deviation[j] + 2.0 * with_drift(cluster, j)
+                )
+        first += size
+    queue.count = 0
+    for j in range(cluster.count if with_risk else 0):
+        spend(job, (150.0 + cluster.dimension) * j)
+        for k in range(j):
+            covariance = shared(cluster, j, k)
+            if covariance != 0.0:
+                queue_pair(
+                    &queue, &cluster.bounds[j], 0.0, tau / deviation[j], &cluster.bounds[k], 0.0, tau / deviation[k],
+                    covariance / (deviation[j] * deviation[k]),
+                    2.0 * cluster.bounds[j].weight * cluster.bounds[k].weight * deviation[j] * deviation[k], &out.risk,
+                )
+    flush_pairs(&queue)
+    return 0
+
+
+cdef int one_factor_excess(Grid* grid, const Cluster* pair, const double* deviation, double rho, double tau, double* excess) except -1 nogil:
+    """Two units so correlated that inverting their covariance would cancel are one variable plus small errors."""
+    cdef Bound bounds[2]
+    cdef Block block = Block(0.0, 1.0, bounds, 2, -2)
+    cdef Posterior posterior
+    cdef int j
+    for j in range(2):
+        bounds[j] = pair.bounds[j]
+        bounds[j].loading = deviation[j] * sqrt(fabs(rho)) * (-1.0 if j and rho < 0.0 else 1.0)
+        bounds[j].errors[0] = deviation[j] * sqrt(1.0 - fabs(rho))
+    grid.tau, grid.anchor, grid.detailed = tau, 0.0, False
+    integrate(grid, &block, REACH, &posterior)
+    excess[0] = posterior.excess
+    return 0
+
+
+cdef inline void decorrelate(double rho, const double* vector, double* solved) noexcept nogil:
+    """Multiplies by the inverse of a 2 by 2 correlation matrix."""
+    cdef double along = 0.5 * (vector[0] + vector[1]) / (1.0 + rho), across = 0.5 * (vector[0] - vector[1]) / (1.0 - rho)
+    solved[0], solved[1] = along + across, along - across
+
+
+cdef int few_moments(Grid* grid, Cluster* cluster, double tau, Moments* out) except -1 nogil:
+    """For one or two bounds. A lone bound is paired with an unbounded unit that loads on nothing."""
+    cdef Truncations t
+    cdef double deviation[2]
+    cdef double link[2]
+    cdef double pull[2]
+    cdef double slope[2]
+    cdef double rho = 0.0, covariance = 0.0
+    cdef Py_ssize_t i, j
+    link[1], t.mean[1], t.variance[1] = 0.0, 0.0, 1.0
+    for j in range(cluster.count):
+        deviation[j] = deviation_of(cluster, j)
+        link[j] = with_drift(cluster, j) / deviation[j]
+        set_limits(&t, j, &cluster.bounds[j], 0.0, tau / deviation[j])
+        t.b[j] = usable_upper(t.a[j], t.b[j])
+    if cluster.count == 1:
+        truncate(&t, 1, cluster.bounds)
+        out.excess = t.stretch[0]
+    else:
+        rho = shared(cluster, 0, 1) / (deviation[0] * deviation[1])
+        rho = -at_least(-at_least(rho, -1.0 + 1e-15), -1.0 + 1e-15)
+        rectangle_moments(1, t.a, t.b, t.a + 1, t.b + 1, &rho, t.mean, t.mean + 1, t.variance, t.variance + 1, &covariance)
+    decorrelate(rho, t.mean, pull)
+    decorrelate(rho, link, slope)
+    if fabs(rho) > 0.999:
+        one_factor_excess(grid, cluster, deviation, rho, tau, &out.excess)
+    elif cluster.count == 2:
+        out.excess = ((t.variance[0] + t.variance[1] - 2.0 * rho * covariance) / (1.0 - rho * rho)
+                      + dot(t.mean, pull, 2) - 2.0)
+
+    # The unobserved units are a regression on the bounded ones, plus a residual that the bounds leave alone.
+    out.risk = at_least(dot(cluster.drift, cluster.drift, cluster.dimension) - dot(link, slope, 2), 0.0)
+    fill(cluster.mean, cluster.dimension, 0.0)
+    for j in range(cluster.count):
+        cluster.bounds[j].predicted = deviation[j] * t.mean[j] / tau
+        slope[j] += cluster.bounds[j].weight * deviation[j]
+        for i in range(cluster.dimension):
+            cluster.mean[i] += cluster.loadings[j * cluster.dimension + i] * pull[j] / (deviation[j] * tau)
+    out.target = dot(slope, t.mean, 2) / tau
+    out.risk += at_least(
+        slope[0] * slope[0] * t.variance[0] + slope[1] * (2.0 * slope[0] * covariance + slope[1] * t.variance[1]), 0.0,
+    )
+    return spend(grid.job, 500.0)
+
+
+cdef int line_moments(Grid* grid, Cluster* cluster, double tau, bint final, Moments* out) except -1 nogil:
+    """For one latent variable. Only the excess is computed unless this is the `final` evaluation."""
+    cdef Block block = Block(0.0, 1.0, cluster.bounds, cluster.count, -2)
+    cdef Posterior posterior
+    cdef Py_ssize_t j
+    for j in range(cluster.count):
+        cluster.bounds[j].loading = cluster.loadings[j]
+    grid.tau, grid.anchor, grid.detailed = tau, 0.0, final
+    integrate(grid, &block, REACH, &posterior)
+    if final:
+        predict_bounds(grid, &block)
+    cluster.mean[0] = posterior.mean
+    out[0] = Moments(posterior.excess, target_of(&posterior, cluster.drift[0]), unit_risk_of(&posterior, cluster.drift[0]))
+    return 0

@@ -1,0 +1,160 @@
+"""One joint fit of a stratified model."""
+
+from libc.math cimport INFINITY, NAN, ceil, exp, log, sqrt
+
+from condbias._kernels.bounds cimport Bound, gap_to
+from condbias._kernels.changes cimport SUM_COUNT
+from condbias._kernels.figures cimport reciprocal, scale_of, sigma_of
+from condbias._kernels.job cimport allocate, spend
+from condbias._kernels.posterior cimport integrate, predict_bounds
+from condbias._kernels.quadrature cimport REACH, Factor, bound_factor
+from condbias._kernels.roots cimport ScaleEquation, find_root, scale_balance, solve_scale
+from condbias._kernels.strata cimport Stratum
+from condbias._kernels.vecmath cimport at_least, at_most
+
+
+cdef int integrate_strata(JointSpace* space, double tau, bint predicting, double* excess) except -1 nogil:
+    cdef Stratum* stratum
+    cdef Posterior* posterior
+    cdef Py_ssize_t k
+    excess[0] = space.log_evidence = 0.0
+    space.grid.tau = tau
+    for k in range(space.model.stratum_count):
+        stratum, posterior = &space.model.strata[k], &space.posteriors[k]
+        if stratum.block.count:
+            space.grid.anchor = stratum.anchor
+            integrate(&space.grid, &stratum.block, REACH, posterior)
+            stratum.mean, stratum.anchor = posterior.mean, space.grid.anchor
+            excess[0] += posterior.excess
+            space.log_evidence += posterior.log_evidence
+            if predicting:
+                predict_bounds(&space.grid, &stratum.block)
+    return 0
+
+
+cdef int total_excess(void* space, double tau, double* excess) except -1 nogil:
+    return integrate_strata(<JointSpace*>space, tau, False, excess)
+
+
+cdef double rough_balance(const Model* model, double tau) noexcept nogil:
+    """The equation for sigma, as if the bounded units were independent."""
+    cdef double balance = model.rss * tau * tau, here = 0.0
+    cdef const Stratum* stratum
+    cdef Factor factor
+    cdef Bound bound
+    cdef Py_ssize_t j, k
+    cdef int component
+    for k in range(model.stratum_count):
+        stratum = &model.strata[k]
+        for j in range(stratum.block.count):
+            bound = stratum.block.bounds[j]
+            for component in range(bound.components):
+                bound.errors[component] = sqrt(bound.errors[component] ** 2 + 1.0 / stratum.block.information)
+            bound_factor(&bound, tau, stratum.block.shift, &here, 1, False, &factor)
+            balance += factor.stretch[0]
+    return balance
+
+
+cdef int seek_other_maxima(JointSpace* space, ScaleEquation* equation) except -1 nogil:
+    """With missing errors, a bound may be explained by a wide error or by a large sigma. Takes the likelier."""
+    cdef Model* model = space.model
+    cdef double span = 0.0, bumps = 0.0, ratio, found = -log(model.sigma), x, here, value, previous = 1.0, best = -INFINITY
+    cdef Py_ssize_t j
+    for j in range(model.bound_count):
+        if model.bounds[j].components > 1:
+            ratio = log(model.bounds[j].errors[0] / model.bounds[j].errors[2])
+            span = at_least(span, ratio)
+            bumps += 1.0 if model.bounds[j].width == INFINITY else 1.0 + ratio
+    # Errors within a factor of 5 blend smoothly, and a few mixtures cannot outweigh the exact results.
+    if span < 1.6 or 2.0 * bumps < model.dof:
+        return 0
+    cdef double low = found - 0.5 * ceil(2.0 * span + 2.0)
+    cdef double high = at_most(found + span + 1.0, 0.5 * log((model.dof + model.bound_count) / model.rss))
+    here, x = rough_balance(model, exp(found)), low
+    while x < high + 0.5 and not model.rugged:
+        spend(model.job, 200.0 * model.bound_count)
+        if x < found - 0.25:
+            model.rugged = rough_balance(model, exp(x)) > here - 0.2 * model.dof
+        elif x > found + 0.25:
+            model.rugged = rough_balance(model, exp(x)) < here + 0.2 * model.dof
+        x += 0.5
+    x = low
+    while model.rugged and (x < high + 0.5 or best == -INFINITY) and x < found + span + 2.0:
+        scale_balance(equation, x, &value)
+        if previous < 0.0 <= value:
+            find_root(scale_balance, equation, x, 4.0 * (value - previous), x - 0.25, x, &here)
+            ratio = model.dof * here - 0.5 * model.rss * exp(2.0 * here) + space.log_evidence
+            if ratio > best:
+                best, model.sigma = ratio, exp(-here)
+        previous, x = value, x + 0.25
+    return 0
+
+
+cdef int estimate_sigma(JointSpace* space) except -1 nogil:
+    cdef Model* model = space.model
+    cdef ScaleEquation equation = ScaleEquation(total_excess, space, model.rss, model.dof, model.bound_count)
+    cdef double violation = 0.0, violated = 0.0, gap
+    cdef const Stratum* stratum
+    cdef const Bound* bound
+    cdef Py_ssize_t j, k
+    for k in range(model.stratum_count):
+        stratum = &model.strata[k]
+        for j in range(stratum.block.count):
+            bound = &stratum.block.bounds[j]
+            gap = gap_to(bound, bound.loading * stratum.block.shift)
+            violation += gap * gap / (bound.errors[0] ** 2 + bound.loading ** 2 / stratum.block.information)
+            violated += gap != 0.0
+    space.grid.detailed = False
+    solve_scale(&equation, violation, violated, NAN, &model.sigma)
+    if model.sigma > 0.0:
+        seek_other_maxima(space, &equation)
+    model.converged = model.sigma == model.sigma
+    return 0
+
+
+cdef int solve_joint(JointSpace* space, Model* model, Wants wants, bint predicting) except -1 nogil:
+    """Sets the model's sigma and scale, and each bounded stratum's posterior."""
+    cdef Stratum* stratum
+    cdef bint determined = True
+    cdef double excess
+    cdef Py_ssize_t k
+    if space.model == NULL:
+        space.model, space.grid.job, space.spare.job = model, model.job, model.job
+        space.posteriors = <Posterior*>allocate(model.job, model.stratum_count * sizeof(Posterior))
+    for k in range(model.stratum_count):
+        stratum = &model.strata[k]
+        if stratum.block.count:
+            determined &= stratum.block.information > 0.0
+    model.sigma = sigma_of(model.rss, model.dof, model.settings)
+    if model.settings.sigma != model.settings.sigma and model.dof > 0.0:
+        if determined:
+            estimate_sigma(space)
+        else:
+            model.sigma = NAN
+    model.scale = scale_of(model.sigma, model.settings)
+    if determined and model.converged and model.scale == model.scale:
+        space.grid.detailed = wants.target or wants.risk
+        integrate_strata(space, reciprocal(model.scale), predicting, &excess)
+        model.converged = excess == excess
+        return 0
+    for k in range(model.stratum_count):
+        space.posteriors[k] = Posterior(NAN, NAN, NAN, NAN, NAN, NAN, NAN, False)
+        model.strata[k].mean = NAN if model.strata[k].block.count else model.strata[k].mean
+    for k in range(model.bound_count):
+        model.bounds[k].predicted = NAN
+    return 0
+
+
+cdef void add_joint(const JointSpace* space, Changes* changes) noexcept nogil:
+    """Adds the solved strata to the sums of the fit itself."""
+    cdef const Stratum* stratum
+    cdef double terms[SUM_COUNT]
+    cdef Py_ssize_t k
+    cdef int kind
+    for k in range(space.model.stratum_count):
+        stratum = &space.model.strata[k]
+        if stratum.block.count:
+            terms_of(&space.posteriors[k], stratum.origin - space.model.reference, stratum.drift, terms)
+            for kind in range(<int>SUM_EXCESS):
+                changes.sums[kind][0] += terms[kind]
+    changes.sigma[0], changes.scale[0] = space.model.sigma, space.model.scale

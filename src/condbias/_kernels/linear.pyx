@@ -1,0 +1,124 @@
+"""Runs fits and deletions of general linear models over a range of replicates, without the GIL."""
+
+from libc.math cimport NAN
+from libc.string cimport memcpy, memset
+
+from condbias._kernels.figures cimport NO_SIGMA, OK, RISK, STD_ERROR, Output, output_of, report_failed_fit, report_failure
+from condbias._kernels.job cimport Job, fill, indices, positions_of, start_job, writable
+from condbias._kernels.latent cimport Latent
+from condbias._kernels.prediction cimport Outcome, predict, report_outcome, report_predictions
+from condbias._kernels.regression cimport (
+    Regression, Totals, check_units, factorise, open_regression, select_replicate, solve_coefficients, state_size,
+)
+from condbias._kernels.regression_deletions cimport DeletionSpace, delete_rows, delete_sets
+
+
+cdef struct Run:
+    Job job
+    Regression model
+    Latent latent
+    DeletionSpace space
+    Output output
+    bint with_risk
+    const Py_ssize_t* sets
+    double* states  # each replicate's factorisation, kept from the fit for its deletions
+
+
+def summary_size(Py_ssize_t coefficients):
+    """How many numbers `run` keeps for each replicate."""
+    return state_size(coefficients)
+
+
+cdef int fit_replicate(Run* run, Py_ssize_t replicate, bint deleting, Outcome* outcome) except -1 nogil:
+    """Returns OK, or the status of a replicate that has nothing to report."""
+    cdef Regression* model = &run.model
+    cdef Py_ssize_t culprit = -1, size = state_size(model.p)
+    cdef Totals* saved = <Totals*>(run.states + replicate * size) if run.states != NULL else NULL
+    cdef int status = OK
+    select_replicate(model, replicate)
+    if deleting and saved != NULL and saved.bound_count == 0.0:
+        memcpy(model.totals, saved, size * sizeof(double))
+        fill(model.pinned, model.p, 0.0)
+        model.dependent = -1
+        solve_coefficients(model)
+    else:
+        status = check_units(model, &culprit)
+        if status == OK:
+            factorise(model)
+            culprit = model.dependent
+        if saved != NULL and not deleting:
+            memcpy(saved, model.totals, size * sizeof(double))
+            saved.bound_count = saved.bound_count if culprit < 0 else NAN
+    if run.output.culprit != NULL:
+        run.output.culprit[replicate] = culprit
+    if status != OK:
+        return status
+    predict(model, &run.latent, run.with_risk, outcome)
+    if not model.settings.strict:
+        return OK
+    return outcome.status or (OK if outcome.offset == outcome.offset else NO_SIGMA)
+
+
+cdef int report_fit(Run* run, Py_ssize_t replicate) except -1 nogil:
+    cdef Output* output = &run.output
+    cdef Outcome outcome
+    cdef int status = fit_replicate(run, replicate, False, &outcome)
+    if status != OK:
+        report_failed_fit(output, replicate, run.model.unit_count, run.model.p, status)
+        return 0
+    report_outcome(&outcome, &outcome, output, replicate)
+    if output.coef != NULL or output.completed != NULL:
+        report_predictions(&run.model, &run.latent, output, replicate)
+    return 0
+
+
+cdef int report_deletions(Run* run, Py_ssize_t replicate) except -1 nogil:
+    cdef Regression* model = &run.model
+    cdef DeletionSpace* space = &run.space
+    cdef Py_ssize_t c, first = replicate * run.output.width
+    cdef Outcome whole, outcome
+    cdef int status = fit_replicate(run, replicate, True, &whole)
+    if status != OK:
+        report_failure(&run.output, first, run.output.width, status)
+        return 0
+    model.units.sets, space.doubts = run.sets, 0
+    if model.dependent >= 0:
+        space.doubts = run.output.width
+        for c in range(space.doubts):
+            space.doubted[c] = c
+    elif run.sets == NULL and run.latent.count == 0:
+        delete_rows(space, model, &run.latent, &whole, &run.output, first)
+    else:
+        delete_sets(space, model, &run.latent, &whole, run.with_risk, &run.output, first)
+    for c in range(space.doubts):
+        model.units.deleted = space.doubted[c]
+        factorise(model)
+        predict(model, &run.latent, run.with_risk, &outcome)
+        report_outcome(&outcome, &whole, &run.output, first + space.doubted[c])
+    return 0
+
+
+def run(problem, dict outputs, deletions, summaries, Py_ssize_t start, Py_ssize_t stop, poll):
+    """Fill `outputs` for replicates `start` to `stop`: of the fit, or of each of its `deletions`.
+
+    `summaries`, if given, is written by the fit and read by its deletions.
+    """
+    cdef list blocks = []
+    cdef bint deleting = deletions is not None
+    cdef Py_ssize_t replicate
+    cdef Run state
+    memset(&state, 0, sizeof(Run))
+    state.job = start_job(blocks, poll)
+    open_regression(&state.model, &state.job, problem)
+    state.output = output_of(outputs, deletions.count if deleting else 1)
+    state.with_risk = state.output.columns[RISK] != NULL or state.output.columns[STD_ERROR] != NULL
+    state.states = writable(summaries)
+    if deleting:
+        state.space.doubted = indices(&state.job, state.output.width)
+        state.sets = positions_of(deletions.sets)
+    with nogil:
+        for replicate in range(start, stop):
+            if deleting:
+                report_deletions(&state, replicate)
+            else:
+                report_fit(&state, replicate)

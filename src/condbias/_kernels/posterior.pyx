@@ -1,0 +1,199 @@
+"""Integrates over a grid, for the whole data and for deletions.
+
+Deleting exact results changes only the normal factor of the integrand, and deleting a bounded result divides
+one probability out, so neither needs the other bounds to be evaluated again.
+"""
+
+from libc.math cimport INFINITY, NAN, log
+
+from condbias._kernels.bounds cimport Bound
+from condbias._kernels.job cimport spend
+from condbias._kernels.quadrature cimport Factor, bound_factor, build_grid, reserve
+from condbias._kernels.sums cimport dot
+from condbias._kernels.vecmath cimport at_least, fast_exp, fast_log
+
+
+cdef inline double shortfall(double edge_density, double variance) noexcept nogil:
+    """Positive if the density at the grid's ends, as a share of the whole, is not negligible."""
+    return edge_density * edge_density * variance - 2e-10 * 2e-10
+
+
+cdef void moments(Grid* grid, const Block* block, double total_at_anchor, Posterior* posterior) noexcept nogil:
+    cdef double top = -INFINITY, mass = 0.0, mean = 0.0, variance = 0.0, stretch = 0.0, total, change, offset
+    cdef double* weight = grid.weight
+    cdef Py_ssize_t i, count = grid.count
+    if count == 0:
+        posterior[0] = Posterior(NAN, NAN, NAN, NAN, NAN, NAN, NAN, False)
+        return
+    for i in range(count):
+        top = at_least(top, grid.log_density[i])
+    for i in range(count):
+        weight[i] = grid.rule[i] * fast_exp(grid.log_density[i] - top)
+    for i in range(count):
+        mass += weight[i]
+        mean += weight[i] * grid.node[i]
+        stretch += weight[i] * grid.stretch[i]
+    change = 1.0 / mass
+    mean *= change
+    for i in range(count):
+        weight[i] *= change
+        variance += weight[i] * (grid.node[i] - mean) * (grid.node[i] - mean)
+    offset = mean - (block.shift - grid.anchor) * grid.tau
+    posterior.excess = (variance + offset * offset) * block.information - 1.0 + stretch * change
+    posterior.mean = grid.anchor + mean / grid.tau
+    posterior.variance = variance
+    posterior.log_evidence = grid.log_scale + top + log(mass)
+    change = weight[0] / grid.rule[0] + weight[count - 1] / grid.rule[count - 1]
+    posterior.covered = shortfall(change, variance) <= 0.0 and weight[0] + weight[count - 1] < 1e-6
+    posterior.total = posterior.total_variance = posterior.covariance = 0.0
+    if grid.detailed:
+        total = dot(weight, grid.total, count)
+        posterior.total = total_at_anchor + total / grid.tau
+        for i in range(count):
+            change = grid.total[i] - total
+            posterior.total_variance += weight[i] * (grid.spread[i] + change * change)
+            posterior.covariance += weight[i] * change * (grid.node[i] - mean)
+
+
+cdef double total_loading(const Block* block) noexcept nogil:
+    cdef double total = 0.0
+    cdef const Bound* bound
+    cdef Py_ssize_t j
+    for j in range(block.count):
+        bound = &block.bounds[j]
+        if bound.edit != block.skipped:
+            total += bound.weight * bound.loading
+    return total
+
+
+cdef int integrate(Grid* grid, const Block* block, double reach, Posterior* posterior) except -1 nogil:
+    build_grid(grid, block, reach)
+    grid.loading = total_loading(block) if grid.detailed else 0.0
+    moments(grid, block, grid.anchor * grid.loading, posterior)
+    return 0
+
+
+cdef void predict_bounds(const Grid* grid, const Block* block) noexcept nogil:
+    """Sets each bound's `predicted` from a grid that has been integrated."""
+    cdef Factor factor
+    cdef Bound* bound
+    cdef double mean = dot(grid.weight, grid.node, grid.count), residual
+    cdef Py_ssize_t j, first, count
+    for j in range(block.count):
+        bound = &block.bounds[j]
+        residual, first = 0.0 if grid.count else NAN, 0
+        while first < grid.count:
+            count = min(<Py_ssize_t>CHUNK, grid.count - first)
+            bound_factor(bound, grid.tau, grid.anchor, grid.node + first, count, True, &factor)
+            residual += dot(grid.weight + first, factor.mean, count)
+            first += count
+        bound.predicted = bound.loading * grid.anchor + (bound.loading * mean + residual) / grid.tau
+
+
+cdef void reweight(
+    const Grid* grid, const Block* block, const Posterior* whole,
+    const double* shift, const double* information, Py_ssize_t count, Posteriors* edited,
+) noexcept nogil:
+    """The posteriors when the block's normal factor is replaced by each of up to CHUNK others."""
+    cdef Posteriors sums
+    cdef double linear[CHUNK]
+    cdef double quadratic[CHUNK]
+    cdef double ratio[CHUNK]
+    cdef double growth[CHUNK]
+    cdef double acceleration[CHUNK]
+    cdef double mass[CHUNK]
+    cdef double tau = grid.tau, sigma = 1.0 / tau, spacing = grid.spacing, old = block.information
+    cdef double centre = dot(grid.weight, grid.node, grid.count), anchor = grid.anchor, old_shift = block.shift
+    cdef double total_centre = dot(grid.weight, grid.total, grid.count)
+    cdef double offset = (old_shift - anchor) * tau - centre
+    cdef double t, weight, stretch, total, square, mean, scale, edge, whole_mean = whole.mean, whole_total = whole.total
+    cdef Py_ssize_t i, c, last = grid.count - 1
+    # The new normal factor over the old is exp(t * (linear + quadratic * t)), with t measured from the mean.
+    for c in range(count):
+        quadratic[c] = 0.5 * (old - information[c])
+        linear[c] = (shift[c] - old_shift) * tau * information[c] - 2.0 * quadratic[c] * offset
+        mass[c] = sums.excess[c] = sums.mean[c] = sums.variance[c] = sums.uncovered[c] = 0.0
+        sums.total[c] = sums.total_variance[c] = sums.covariance[c] = 0.0
+    for i in range(grid.count):
+        t, weight = grid.node[i] - centre, grid.weight[i]
+        stretch = weight * grid.stretch[i]
+        if i == 0 or spacing == 0.0:
+            for c in range(count):
+                ratio[c] = fast_exp(t * (linear[c] + quadratic[c] * t))
+        if i == 0:
+            # On even nodes two products a node replace the exponential.
+            for c in range(count):
+                growth[c] = fast_exp(spacing * (linear[c] + quadratic[c] * (2.0 * t + spacing)))
+                acceleration[c] = fast_exp(2.0 * quadratic[c] * spacing * spacing)
+        if i == 0 or i == last:
+            edge = weight / grid.rule[i]
+            for c in range(count):
+                sums.uncovered[c] += edge * ratio[c]
+        if grid.detailed:
+            total = grid.total[i] - total_centre
+            square = grid.spread[i] + total * total
+            for c in range(count):
+                sums.total[c] += ratio[c] * (weight * total)
+                sums.total_variance[c] += ratio[c] * (weight * square)
+                sums.covariance[c] += ratio[c] * (weight * total * t)
+        for c in range(count):
+            mass[c] += ratio[c] * weight
+            sums.mean[c] += ratio[c] * (weight * t)
+            sums.variance[c] += ratio[c] * (weight * t * t)
+            sums.excess[c] += ratio[c] * stretch
+            ratio[c] *= growth[c]
+            growth[c] *= acceleration[c]
+    for c in range(count):
+        scale = 1.0 / mass[c]
+        mean, total = sums.mean[c] * scale, sums.total[c] * scale
+        square = sums.variance[c] * scale - mean * mean
+        t = mean - offset - (shift[c] - old_shift) * tau
+        edited.excess[c] = (square + t * t) * information[c] - 1.0 + sums.excess[c] * scale
+        edited.mean[c] = whole_mean + mean * sigma
+        edited.variance[c] = square
+        edited.total[c] = whole_total + total * sigma
+        edited.total_variance[c] = sums.total_variance[c] * scale - total * total
+        edited.covariance[c] = sums.covariance[c] * scale - total * mean
+        # Mass piled on one end node has no variance, so the grid's own is the least that counts.
+        edited.uncovered[c] = shortfall(sums.uncovered[c] * scale, at_least(square, whole.variance))
+
+
+cdef int drop_bounds(
+    const Grid* grid, const Block* block, const Block* edited, Py_ssize_t first, Grid* scratch, Posterior* posterior,
+) except -1 nogil:
+    """The posterior of `edited`, which lacks the bounds that are chained from `first`."""
+    cdef Factor factor
+    cdef const Bound* bound
+    cdef double centre = (block.shift - grid.anchor) * grid.tau, loading = grid.loading, t, weight
+    cdef double quadratic = 0.5 * (block.information - edited.information)
+    cdef double linear = (edited.shift - block.shift) * grid.tau * edited.information - 2.0 * quadratic * centre
+    cdef Py_ssize_t i, start, count
+    reserve(scratch, grid.count)
+    scratch.count, scratch.tau, scratch.anchor = grid.count, grid.tau, grid.anchor
+    scratch.detailed, scratch.log_scale = grid.detailed, 0.0
+    for i in range(grid.count):
+        t = grid.node[i]
+        scratch.node[i], scratch.rule[i], scratch.stretch[i] = t, grid.rule[i], grid.stretch[i]
+        scratch.log_density[i] = grid.log_density[i] + t * (linear + quadratic * t)
+    if grid.detailed:
+        for i in range(grid.count):
+            scratch.total[i], scratch.spread[i] = grid.total[i], grid.spread[i]
+    while first >= 0:
+        bound = &block.bounds[first]
+        weight, start = bound.weight, 0
+        loading -= weight * bound.loading
+        while start < grid.count:
+            count = min(<Py_ssize_t>CHUNK, grid.count - start)
+            bound_factor(bound, grid.tau, grid.anchor, grid.node + start, count, grid.detailed, &factor)
+            for i in range(count):
+                scratch.log_density[start + i] -= factor.exponent[i] + fast_log(factor.mass[i])
+                scratch.stretch[start + i] -= factor.stretch[i]
+            if grid.detailed:
+                for i in range(count):
+                    scratch.total[start + i] -= weight * (bound.loading * grid.node[start + i] + factor.mean[i])
+                    scratch.spread[start + i] -= weight * weight * factor.variance[i]
+            start += count
+        spend(grid.job, 20.0 * grid.count)
+        first = bound.next
+    moments(scratch, edited, grid.anchor * loading, posterior)
+    return 0

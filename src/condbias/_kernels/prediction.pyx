@@ -1,0 +1,109 @@
+"""Poses a regression as a latent problem, in the coordinates that make its coefficients standard normal."""
+
+from libc.math cimport NAN, fabs, sqrt
+from libc.string cimport memcpy
+
+from condbias._kernels.figures cimport (
+    BIAS, DOF, ESTIMATE, NO_EXACT, NOT_CONVERGED, OK, RANK_DEFICIENT, RISK, SIGMA, STD_ERROR, risk_of, status_of,
+)
+from condbias._kernels.job cimport fill
+from condbias._kernels.latent cimport open_latent, solve_latent
+from condbias._kernels.qr cimport solve_transposed, solve_upper
+from condbias._kernels.regression cimport is_deleted
+from condbias._kernels.sums cimport dot
+
+
+cdef int pose(const Regression* model, Latent* latent) except -1 nogil:
+    cdef Py_ssize_t j, p = model.p, count = <Py_ssize_t>model.totals.bound_count
+    cdef double* loading
+    cdef double fitted
+    open_latent(latent, model.job, model.settings, p, count)
+    latent.count, latent.rss, latent.dof = count, model.rss, model.dof
+    memcpy(latent.drift, model.drift, p * sizeof(double))
+    solve_transposed(model.r, p, p + 1, latent.drift)
+    for j in range(count):
+        loading = latent.loadings + j * p
+        memcpy(loading, model.units.design + model.bounds[j].unit * p, p * sizeof(double))
+        fitted = dot(loading, model.coef, p)
+        solve_transposed(model.r, p, p + 1, loading)
+        latent.bounds[j] = model.bounds[j]
+        latent.bounds[j].lower -= fitted
+        latent.bounds[j].upper -= fitted
+        latent.bounds[j].unit = j
+    return 0
+
+
+cdef bint is_estimable(const Regression* model, const double* loading) noexcept nogil:
+    """Whether a whitened combination of the coefficients owes nothing to the rows that pin them."""
+    cdef Py_ssize_t k, p = model.p
+    if model.dependent < 0:
+        return True
+    memcpy(model.work, loading, p * sizeof(double))
+    solve_upper(model.r, p, p + 1, model.work)
+    for k in range(p):
+        if fabs(model.work[k] * model.pinned[k]) > 1e-8 * sqrt(dot(loading, loading, p)):
+            return False
+    return True
+
+
+cdef int predict(const Regression* model, Latent* latent, bint with_risk, Outcome* outcome) except -1 nogil:
+    cdef Py_ssize_t j, p = model.p
+    cdef bint bounds_estimable = True
+    pose(model, latent)
+    outcome.reference = model.totals.known + dot(model.drift, model.coef, p)
+    for j in range(latent.count):
+        outcome.reference += model.bounds[j].weight * dot(model.units.design + model.bounds[j].unit * p, model.coef, p)
+        bounds_estimable &= is_estimable(model, latent.loadings + j * p)
+    solve_latent(latent, with_risk)
+    outcome.offset, outcome.unit_risk = latent.target, latent.risk + model.totals.noise
+    outcome.sigma, outcome.scale, outcome.dof = latent.sigma, latent.scale, model.dof
+    outcome.status = OK if latent.converged else NOT_CONVERGED
+    if model.dependent >= 0:
+        outcome.status = RANK_DEFICIENT if model.totals.exact_count > 0.0 else NO_EXACT
+        if not (bounds_estimable and is_estimable(model, latent.drift)):
+            outcome.offset = outcome.unit_risk = NAN
+        if not bounds_estimable and model.settings.joint:
+            outcome.sigma = model.settings.sigma
+    return 0
+
+
+cdef void report_outcome(const Outcome* outcome, const Outcome* whole, Output* output, Py_ssize_t at) noexcept nogil:
+    cdef double risk = risk_of(outcome.unit_risk, outcome.scale)
+    if output.columns[ESTIMATE] != NULL:
+        output.columns[ESTIMATE][at] = outcome.reference + outcome.offset
+    if output.columns[BIAS] != NULL:
+        output.columns[BIAS][at] = (whole.reference - outcome.reference) + (whole.offset - outcome.offset)
+    if output.columns[RISK] != NULL:
+        output.columns[RISK][at] = risk
+    if output.columns[STD_ERROR] != NULL:
+        output.columns[STD_ERROR][at] = sqrt(risk)
+    if output.columns[SIGMA] != NULL:
+        output.columns[SIGMA][at] = outcome.sigma
+    if output.columns[DOF] != NULL:
+        output.columns[DOF][at] = outcome.dof
+    if output.status != NULL:
+        output.status[at] = outcome.status or status_of(outcome.offset, outcome.unit_risk, outcome.sigma, outcome.scale)
+
+
+cdef void report_predictions(Regression* model, const Latent* latent, Output* output, Py_ssize_t replicate) noexcept nogil:
+    """Writes the coefficients, and the values with z filled in."""
+    cdef Py_ssize_t i, j, p = model.p
+    cdef double* coef = model.work
+    cdef double* completed = output.completed + replicate * model.unit_count
+    memcpy(coef, latent.mean, p * sizeof(double))
+    solve_upper(model.r, p, p + 1, coef)
+    for j in range(p):
+        coef[j] += model.coef[j]
+    if model.dependent >= 0:
+        fill(coef, p, NAN)
+    if output.coef != NULL:
+        memcpy(output.coef + replicate * p, coef, p * sizeof(double))
+    if output.completed == NULL:
+        return
+    for i in range(model.unit_count):
+        completed[i] = model.units.value[i]
+        if completed[i] != completed[i] or is_deleted(&model.units, i):
+            completed[i] = dot(model.units.design + i * p, coef, p)
+    for j in range(latent.count if model.dependent < 0 else 0):
+        i = model.bounds[j].unit
+        completed[i] = dot(model.units.design + i * p, model.coef, p) + latent.bounds[j].predicted

@@ -1,0 +1,13 @@
+# Expectation propagation, for a cluster of three or more bounds on two or more latent variables.
+
+from condbias._kernels.cluster cimport Cluster, Moments
+from condbias._kernels.job cimport Job
+
+
+# The normal factor exp(shift * f - precision * f² / 2) that stands in for a bound, with f = loading . xi.
+cdef struct Site:
+    double precision
+    double shift
+
+
+cdef int propagate(Job* job, Cluster* cluster, double tau, Site* sites, double* work, Moments* out) except -1 nogil

@@ -1,0 +1,225 @@
+"""Runs fits and deletions of stratified models over a range of replicates, without the GIL."""
+
+from libc.math cimport INFINITY, NAN, exp, log
+from libc.string cimport memset
+
+from condbias._kernels.changes cimport (
+    Baseline, Changes, Wants, add_normal_strata, reserve_changes, set_scales, start_sums, wants_of,
+)
+from condbias._kernels.downdates cimport list_deletions
+from condbias._kernels.figures cimport (
+    DOF, NO_SIGMA, OK, SIGMA, UNDETERMINED, Output, output_of, report_failed_fit, report_failure,
+)
+from condbias._kernels.job cimport Job, positions_of, row, start_job, writable
+from condbias._kernels.joint cimport JointSpace, add_joint, solve_joint
+from condbias._kernels.joint_changes cimport add_joint_changes
+from condbias._kernels.pairwise cimport add_pairwise
+from condbias._kernels.pooled cimport PooledSpace, delete_pooled, report_pooled, summarise_pooled
+from condbias._kernels.reports cimport (
+    baseline_of, doubt_cancelled, report, report_predictions, scatter_at, status_at,
+)
+from condbias._kernels.roots cimport find_root
+from condbias._kernels.strata cimport Model, Stratum, gather, keep, open_model, weigh
+from condbias._kernels.sums cimport Summary
+
+
+cdef struct Run:
+    Job job
+    Model model
+    Output output
+    Wants wants
+    JointSpace joint
+    PooledSpace pooled
+    Changes fit
+    Changes deletions
+    Py_ssize_t slot
+    const Py_ssize_t* sets
+    Summary* summaries  # of the replicates that are plain weighted means, kept from the fit for its deletions
+
+
+cdef void set_reference(Model* model, const JointSpace* joint) noexcept nogil:
+    cdef const Stratum* stratum
+    cdef double information, total = 0.0
+    cdef Py_ssize_t k
+    model.reference = 0.0
+    for k in range(model.stratum_count):
+        stratum = &model.strata[k]
+        information = stratum.block.information
+        if model.settings.joint and stratum.block.count:
+            information = 1.0 / joint.posteriors[k].variance
+        if model.settings.population:
+            model.reference += stratum.share * stratum.origin
+        elif information > 0.0:
+            total += information
+            model.reference += information / total * ((stratum.origin - model.reference) + stratum.mean)
+
+
+cdef int solve(Run* run, double extra_variance, bint with_prior, Wants wants, bint predicting) except -1 nogil:
+    """Fits the units that are kept, into `run.fit`."""
+    cdef Model* model = &run.model
+    cdef Py_ssize_t k
+    weigh(model, extra_variance, with_prior)
+    cdef bint integrating = model.settings.joint and model.bound_count > 0
+    model.converged, model.rugged = True, False
+    if integrating:
+        solve_joint(&run.joint, model, wants, predicting)
+    set_reference(model, &run.joint)
+    for k in range(model.stratum_count + 1):
+        model.strata[k].first_edit = 0
+    start_sums(model, &run.fit)
+    add_normal_strata(model, &run.fit, wants)
+    set_scales(model, &run.fit)
+    if integrating:
+        add_joint(&run.joint, &run.fit)
+    elif model.bound_count and (wants.target or wants.risk or predicting):
+        add_pairwise(model, &run.fit, wants)
+    return 0
+
+
+cdef int log_precision(void* context, double log_variance, double* value) except -1 nogil:
+    """-log(scatter) with that variance added to each result. A pairwise scatter leaves out the prior."""
+    cdef Run* run = <Run*>context
+    solve(run, exp(log_variance), run.model.settings.joint, Wants(True, False, False), False)
+    value[0] = -log(max(scatter_at(&run.model, &run.fit, 0), 1e-300))
+    return 0
+
+
+cdef int refit(Run* run, bint predicting) except -1 nogil:
+    """`solve`, after finding the additive variance if there is one."""
+    cdef double excess, root = -INFINITY, typical
+    if run.model.settings.additive:
+        log_precision(run, -INFINITY, &excess)
+        if excess < 0.0:
+            typical = (run.model.dof + run.model.live) / run.fit.share[0]
+            find_root(log_precision, run, log(typical * (exp(-excess) - 1.0) + 1e-300), 1.0 - exp(excess) + 1e-9,
+                      -INFINITY, INFINITY, &root)
+    solve(run, exp(root), True, run.wants, predicting)
+    run.model.converged &= root == root
+    return 0
+
+
+cdef int fit_replicate(Run* run, Py_ssize_t replicate, bint predicting) except -1 nogil:
+    """Returns OK, or the status of a replicate that has nothing to report."""
+    cdef Model* model = &run.model
+    cdef Py_ssize_t culprit = -1
+    cdef int status = gather(model, replicate, &culprit)
+    if run.output.culprit != NULL:
+        run.output.culprit[replicate] = culprit
+    if status != OK:
+        return status
+    keep(model, replicate, NULL, -1)
+    refit(run, predicting)
+    if not model.settings.strict:
+        return OK
+    status = status_at(model, &run.fit, 0, False)
+    if status == NO_SIGMA or status == UNDETERMINED:
+        if not model.settings.population and run.fit.scale[0] != run.fit.scale[0]:
+            return NO_SIGMA
+        if baseline_of(model, &run.fit).offset == baseline_of(model, &run.fit).offset:
+            return OK
+    return status
+
+
+cdef int report_fit(Run* run, Py_ssize_t replicate) except -1 nogil:
+    cdef Output* output = &run.output
+    cdef bint predicting = output.coef != NULL or output.completed != NULL
+    cdef Summary* summary = &run.summaries[replicate] if run.summaries != NULL else NULL
+    if summary != NULL and summarise_pooled(&run.pooled, &run.model, replicate, summary):
+        if run.model.stratum_count == 1:
+            report_pooled(&run.model, summary, output, replicate)
+            return 0
+    cdef int status = fit_replicate(run, replicate, output.completed != NULL)
+    cdef Baseline whole
+    if status == OK:
+        run.slot, whole = 0, baseline_of(&run.model, &run.fit)
+        report(&run.model, &run.fit, run.wants, &whole, output, replicate)
+        if predicting:
+            report_predictions(&run.model, row(run.model.inputs.value, replicate), output, replicate)
+        return 0
+    report_failed_fit(output, replicate, run.model.unit_count, run.model.stratum_count, status)
+    if summary != NULL:
+        summary.information = NAN
+    return 0
+
+
+cdef int report_refit(Run* run, Py_ssize_t replicate, Py_ssize_t slot, const Baseline* whole) except -1 nogil:
+    """One deletion, from the data."""
+    keep(&run.model, replicate, run.sets, slot)
+    refit(run, False)
+    run.slot = slot
+    report(&run.model, &run.fit, run.wants, whole, &run.output, replicate * run.output.width)
+    return 0
+
+
+cdef bint is_pooled(const Run* run, Py_ssize_t replicate) noexcept nogil:
+    """Whether the deletions are those of a plain weighted mean. Groups then matter only to sigma."""
+    if run.summaries == NULL or run.summaries[replicate].information != run.summaries[replicate].information:
+        return False
+    return run.model.stratum_count == 1 or (
+        run.output.columns[SIGMA] == NULL and run.output.columns[DOF] == NULL and run.output.status == NULL
+    )
+
+
+cdef int report_deletions(Run* run, Py_ssize_t replicate) except -1 nogil:
+    cdef Model* model = &run.model
+    cdef Changes* changes = &run.deletions
+    cdef Py_ssize_t doubted[4]
+    cdef Py_ssize_t c, count = 0, first = replicate * run.output.width
+    cdef bint pooled = is_pooled(run, replicate)
+    if pooled:
+        count = delete_pooled(&run.pooled, model, &run.summaries[replicate], &run.output, replicate, doubted)
+        if count == 0:
+            return 0
+    cdef int status = fit_replicate(run, replicate, False)
+    if status != OK:
+        report_failure(&run.output, first, run.output.width, status)
+        return 0
+    cdef Baseline whole = baseline_of(model, &run.fit)
+    if pooled:
+        for c in range(count):
+            report_refit(run, replicate, doubted[c], &whole)
+        return 0
+    if model.settings.additive or whole.offset != whole.offset:
+        for c in range(run.output.width):
+            report_refit(run, replicate, c, &whole)
+        return 0
+
+    list_deletions(model, changes, run.sets, run.output.width)
+    add_normal_strata(model, changes, run.wants)
+    set_scales(model, changes)
+    if model.bound_count and model.settings.joint:
+        add_joint_changes(&run.joint, changes, run.wants, &whole)
+    elif model.bound_count and (run.wants.target or run.wants.risk):
+        add_pairwise(model, changes, run.wants)
+    doubt_cancelled(model, changes, run.wants, &whole)
+    report(model, changes, run.wants, &whole, &run.output, first)
+    for c in range(changes.count):
+        if changes.doubt[c] != 0.0 and changes.slot[c] >= 0:
+            report_refit(run, replicate, changes.slot[c], &whole)
+    return 0
+
+
+def run(problem, dict outputs, deletions, summaries, Py_ssize_t start, Py_ssize_t stop, poll):
+    """Fill `outputs` for replicates `start` to `stop`: of the fit, or of each of its `deletions`.
+
+    `summaries`, where a plain weighted mean is possible, is written by the fit and read by its deletions.
+    """
+    cdef list blocks = []
+    cdef bint deleting = deletions is not None
+    cdef Py_ssize_t replicate
+    cdef Run state
+    memset(&state, 0, sizeof(Run))
+    state.job = start_job(blocks, poll)
+    open_model(&state.model, &state.job, problem)
+    state.output = output_of(outputs, deletions.count if deleting else 1)
+    state.wants = wants_of(&state.model, &state.output)
+    state.summaries = <Summary*>writable(summaries)
+    state.sets = positions_of(deletions.sets if deleting else None)
+    with nogil:
+        reserve_changes(&state.model, &state.fit, 1)
+        state.fit.count, state.fit.slot = 1, &state.slot
+        for replicate in range(start, stop):
+            if deleting:
+                report_deletions(&state, replicate)
+            else:
+                report_fit(&state, replicate)
