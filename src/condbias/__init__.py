@@ -1,1 +1,48 @@
-"""How far does each observation move my result?"""
+"""How far does each observation move my result?
+
+`consensus` fits an interlaboratory comparison and `predict` a finite-population total. Both take results that
+are only bounds, and both return a `Fit` whose `influence()` gives the effect of deleting each unit.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from condbias import special
+from condbias._config import __version__, show_config
+from condbias._consensus import consensus
+from condbias._fit import Fit
+from condbias._influence import Influence
+from condbias._predict import predict
+from condbias._prior import Prior
+from condbias._status import FitWarning, Status
+
+if TYPE_CHECKING:
+    from condbias import plot as plot
+    from condbias import radiocarbon as radiocarbon
+    from condbias import study as study
+    from condbias.table import Table, TableError, read_table
+
+__all__ = [
+    "Fit",
+    "FitWarning",
+    "Influence",
+    "Prior",
+    "Status",
+    "Table",
+    "TableError",
+    "__version__",
+    "consensus",
+    "predict",
+    "read_table",
+    "show_config",
+    "special",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Load the larger parts only when they are used."""
+    if name in ("plot", "radiocarbon", "study"):
+        return import_module(f"condbias.{name}")
+    if name in ("Table", "TableError", "read_table"):
+        return getattr(import_module("condbias.table"), name)
+    raise AttributeError(f"module 'condbias' has no attribute {name!r}")

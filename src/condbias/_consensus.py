@@ -1,0 +1,106 @@
+"""The consensus of an interlaboratory comparison."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from condbias._fit import Fit
+from condbias._inputs import Units, choice, factorize, worker_count
+from condbias._prior import Prior
+from condbias._problem import Problem, make_settings
+from condbias._stratified import StratifiedProblem
+
+
+def consensus(
+    value: Any,
+    error: Any = None,
+    *,
+    lower: Any = None,
+    upper: Any = None,
+    group: Any = None,
+    labels: Any = None,
+    covariance: Any = None,
+    method: Literal["joint", "pairwise"] = "joint",
+    dispersion: Literal["multiplicative", "additive"] = "multiplicative",
+    sigma: float | None = None,
+    prior: Prior | None = None,
+    workers: int = 1,
+) -> Fit:
+    """Fit the weighted consensus of some results, of which any may be only bounds.
+
+    Parameters
+    ----------
+    value
+        The results, with NaN for each that is bounded or missing. A leading axis makes a batch.
+    error
+        Quoted standard deviations. Only a result that is not exact may have NaN here. Without
+        any errors the results count equally and their scatter is estimated.
+    lower, upper
+        The bounds of the results that are not exact. NaN or an infinity leaves a side open.
+    group
+        A label for each result, such as its technique. A bounded result is predicted from its group.
+    labels
+        Names for the results. A pandas index supplies them by default.
+    covariance
+        The covariance matrix of the results, in place of `error`.
+    method
+        "joint" applies all bounds at once. "pairwise" is the computation of Fernández-Ponce and
+        others (2012), which is biased when much is censored.
+    dispersion
+        Whether scatter beyond the quoted errors multiplies them, or adds to each in quadrature.
+    sigma
+        The factor on the errors, if it is known.
+    prior
+        A `Prior` on the groups' means, on σ, or on both.
+    workers
+        Threads that share a batch; -1 for one on each processor. The results do not depend on it.
+
+    Raises
+    ------
+    ValueError
+        For bad input. In a batch, a bad replicate instead gets NaN and a `status`, with one warning.
+
+    Examples
+    --------
+    >>> import condbias as cb
+    >>> nan = float("nan")
+    >>> fit = cb.consensus([100, 104, 98, nan], [2, 3, 2, 2], lower=[nan, nan, nan, 101])
+    >>> round(fit.estimate, 2), round(fit.std_error, 2)
+    (100.69, 1.39)
+    >>> fit.influence().ranking[0]
+    np.int64(2)
+    """
+    quoted = error is not None or covariance is not None
+    additive = choice(dispersion, "dispersion", ("multiplicative", "additive")) == "additive"
+    settings = make_settings(method, sigma, prior, population=False, quoted=quoted, additive=additive)
+    if additive and (sigma is not None or not quoted):
+        reason = "a known `sigma`" if quoted else "results that quote no errors"
+        raise ValueError(f'dispersion="additive" is not defined for {reason}. Use the default dispersion.')
+    if covariance is not None and (error is not None or group is not None):
+        other = "`group`" if error is None else "`error`, whose squares belong on its diagonal"
+        raise ValueError(f"`covariance` cannot be combined with {other}. Drop one of them.")
+    if prior is not None and not prior.is_diagonal:
+        raise ValueError(
+            "A consensus takes independent priors on its groups. Give the prior a list of variances."
+        )
+
+    units = Units(value, "value")
+    errors = units.rows(error, "error")
+    common: dict[str, Any] = {"lower": units.rows(lower, "lower"), "upper": units.rows(upper, "upper")}
+    common.update(settings=settings, prior=prior, workers=worker_count(workers))
+    problem: Problem
+    if covariance is not None:
+        from condbias._dense import dense_problem
+
+        problem = dense_problem(units, covariance, None, labels, common)
+    else:
+        stratum, groups = (None, None) if group is None else factorize(units.names(group, "group"), "group")
+        problem = StratifiedProblem(
+            error=errors,
+            stratum=stratum,
+            coefficients=1 if groups is None else len(groups),
+            coefficient_names=groups,
+            **units.describe(labels),
+            **common,
+        )
+    return Fit(problem, units.pending)

@@ -1,0 +1,63 @@
+"""The data behind a fit, as the fit understood them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from condbias._problem import Problem
+from condbias._stratified import StratifiedProblem
+from condbias._tabular import Tabular
+from condbias._types import Array, Flags, Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Data(Tabular):
+    """A read-only array for each attribute, with an entry for each unit. In a batch all but the labels gain an axis."""
+
+    labels: Array
+    group: Array | None
+    value: Floats
+    """NaN unless the unit was given as exact."""
+    error: Floats
+    """The square root of w, before any scaling by σ or τ. NaN where it is missing."""
+    lower: Floats
+    upper: Floats
+    """An open side is infinite."""
+    exact: Flags
+    bounded: Flags
+    deleted: Flags
+    """A deleted unit counts as neither exact nor bounded."""
+
+    def columns(self) -> dict[str, Array]:
+        names = ("group", "value", "error", "lower", "upper", "deleted")
+        return {"label": self.labels} | {
+            name: array for name in names if (array := getattr(self, name)) is not None
+        }
+
+
+def data_of(problem: Problem) -> Data:
+    def shaped(rows: Array) -> Array:
+        view = np.broadcast_to(rows, (problem.replicates, problem.units))
+        return view if problem.batched else view[0]  # type: ignore[no-any-return]
+
+    group = None
+    if (
+        isinstance(problem, StratifiedProblem)
+        and not problem.settings.population
+        and problem.coefficient_names is not None
+    ):
+        group = problem.coefficient_names[problem.stratum]
+    lower, upper = problem.limits()
+    with np.errstate(all="ignore"):
+        error = np.sqrt(problem.variances())
+    return Data(
+        np.broadcast_to(
+            np.arange(problem.units) if problem.labels is None else problem.labels, problem.units
+        ),
+        group,
+        *map(
+            shaped, (problem.value, error, lower, upper, problem.exact(), problem.bounded(), ~problem.kept())
+        ),
+    )

@@ -1,0 +1,55 @@
+"""Figures that are computed when they are first read."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from condbias._problem import RESIDUAL_COLUMNS, Deletions, Problem
+from condbias._types import Array
+
+
+class LazyFigures:
+    """An immutable view of a problem's figures: those of its fit, or of each of some deletions."""
+
+    _problem: Problem
+    _deletions: Deletions | None
+    _known: dict[str, Array]
+
+    def _hold(self, problem: Problem, deletions: Deletions | None, **others: Any) -> None:
+        self.__dict__.update(_problem=problem, _deletions=deletions, _known={}, **others)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"{type(self).__name__} is immutable.")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"{type(self).__name__} is immutable.")
+
+    def _compute(self, names: Sequence[str]) -> None:
+        """Evaluate together those that are not known yet."""
+        missing = [name for name in names if name not in self._known]
+        if "status" in missing and risk_may_fail(self._problem) and "risk" not in missing:
+            missing.append("risk")
+        for kind in (False, True):
+            if part := [name for name in missing if (name in RESIDUAL_COLUMNS) == kind]:
+                self._known.update(self._problem.evaluate(part, self._deletions))
+
+    def _rows(self, name: str) -> Array:
+        """The figure with a row for each replicate."""
+        if name not in self._known:
+            self._compute([name])
+        return self._known[name]
+
+    def _array(self, name: str) -> Array:
+        return self._shaped(self._rows(name))
+
+    def _shaped(self, rows: Array) -> Array:
+        """A read-only view, which has a leading axis only in a batch."""
+        view: Array = rows[:] if self._problem.batched else rows[0]
+        view.flags.writeable = False
+        return view
+
+
+def risk_may_fail(problem: Problem) -> bool:
+    """Only pairwise covariances can give a negative risk, and only they are costly to sum."""
+    return not problem.settings.joint and (problem.lower is not None or problem.upper is not None)

@@ -1,0 +1,245 @@
+"""Turns users' array-likes into the arrays that the kernels read."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from condbias._kernels.figures import LIMIT
+from condbias._text import printable
+from condbias._types import Array, Flags, Floats, Positions
+
+# Below this many numbers a copy is made at once rather than piece by piece beside the fit.
+_SMALL = 1 << 16
+
+
+def quote(label: object) -> str:
+    """A user's label as it appears in a message."""
+    return printable(repr(label.item() if isinstance(label, np.generic) else label))[:80]
+
+
+def as_numbers(data: Any, name: str) -> Array:
+    """A real array, which may share memory with `data`. Whatever is masked or null becomes NaN."""
+    if type(data) is np.ndarray and data.dtype.char in "dfl":
+        return data
+    try:
+        with np.errstate(all="ignore"):
+            return _convert(data)
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(_why_not_numbers(data, name)) from None
+
+
+def _convert(data: Any) -> Array:
+    if isinstance(data, list | tuple) and data and isinstance(data[0], np.ndarray):
+        return np.array([_convert(row) for row in data])
+    array = np.asarray(data)
+    if array.dtype.kind in "cmMV":
+        raise TypeError
+    if _is_pandas(data) and array.dtype.kind == "O":
+        array = data.to_numpy(dtype=object, na_value=np.nan)
+    if isinstance(data, np.ndarray) and isinstance(data, np.ma.MaskedArray):
+        array = np.where(np.ma.getmaskarray(data), np.nan, array)
+    return np.asarray(array, dtype=np.float64)
+
+
+def _why_not_numbers(data: Any, name: str) -> str:
+    try:
+        cells = np.asarray(data, dtype=object)
+    except ValueError:
+        cells = np.empty(0, dtype=object)
+    for index, cell in np.ndenumerate(cells):
+        if isinstance(cell, list | tuple | np.ndarray):
+            return f"{name} has rows of unequal length. Pad the shorter ones with NaN."
+        try:
+            if cell is not None:
+                float(cell)
+        except (TypeError, ValueError, OverflowError):
+            where = f"[{', '.join(map(str, index))}]" if index else ""
+            return (
+                f"{name}{where} is {quote(cell)}, which is not a real number. For a bounded result put NaN "
+                "there and its limit in `lower` or `upper`; cb.read_table does that for a file."
+            )
+    return f"{name} must be an array of real numbers."
+
+
+def _is_pandas(data: Any) -> bool:
+    return hasattr(data, "iloc")
+
+
+def check_index(data: Any, name: str, index: Any, owner: str, axis: int = -1) -> None:
+    """Refuse a pandas input whose index along the units is not `index`, if there is one."""
+    if index is not None and _is_pandas(data) and not data.axes[axis].equals(index):
+        raise ValueError(
+            f"{name} and {owner} have different pandas indexes, so their rows may not match. "
+            "Align them with .reindex, or pass .to_numpy() to match by position."
+        )
+
+
+class Units:
+    """The shape and labels that all inputs of one call share, and the copies still to be made of them."""
+
+    def __init__(self, value: Any, name: str) -> None:
+        self.name = name
+        self.index: Any = None
+        self._indexed_by = ""
+        self.pending: list[tuple[Floats, Array]] = []
+        array = as_numbers(value, name)
+        if array.ndim not in (1, 2):
+            raise ValueError(
+                f"{name} has shape {array.shape}. Pass one number for each unit, or a row of them for each replicate."
+            )
+        self.batched, self.count = array.ndim == 2, array.shape[-1]
+        if self.count == 0:
+            raise ValueError(f"{name} is empty. At least one exact result is needed.")
+        self.replicates = len(array) if self.batched else 1
+        self.note_index(value, name)
+        self.value = self.own(array.reshape(self.replicates, self.count))
+
+    def note_index(self, data: Any, name: str, axis: int = -1) -> None:
+        """Remember the pandas index along the units, and refuse one that disagrees with it."""
+        check_index(data, name, self.index, self._indexed_by, axis)
+        if self.index is None and _is_pandas(data):
+            self.index, self._indexed_by = data.axes[axis], name
+
+    def own(self, array: Array) -> Floats:
+        """A private float64 copy with one row for each entry of the first axis. A large one is filled later."""
+        shape = (len(array), int(np.prod(array.shape[1:])) if array.ndim > 2 else array.shape[1])
+        if array.size < _SMALL or len(array) == 1:
+            return np.array(array, dtype=np.float64, order="C").reshape(shape)
+        copy = np.empty(array.shape)
+        self.pending.append((copy, array))
+        return copy.reshape(shape)
+
+    def rows(self, data: Any, name: str) -> Floats | None:
+        """An input with a number for each unit, as one shared row or one row for each replicate."""
+        if data is None:
+            return None
+        array = as_numbers(data, name)
+        if array.shape == (self.count,):
+            self.note_index(data, name)
+            return self.own(array[None])
+        shapes = (
+            {(1, self.count), (self.replicates, self.count), (self.replicates, 1)} if self.batched else set()
+        )
+        if array.ndim and array.shape not in shapes:
+            given = (self.replicates, self.count) if self.batched else (self.count,)
+            raise ValueError(
+                f"{name} has shape {array.shape}, but {self.name} has shape {given}. "
+                "Give one entry for each unit, with NaN where there is none."
+            )
+        if array.ndim and array.shape[1] == self.count:
+            self.note_index(data, name)
+        return self.own(np.broadcast_to(array, (len(array) if array.ndim else 1, self.count)))
+
+    def names(self, data: Any, name: str) -> Array:
+        """An input with a label for each unit."""
+        array = as_labels(data, name, self.count)
+        self.note_index(data, name)
+        return array
+
+    def describe(self, labels: Any) -> dict[str, Any]:
+        """A problem's fields for its shape and labels. Call this after every other input has been seen."""
+        if labels is not None:
+            labels = self.names(labels, "labels")
+        elif self.index is not None:
+            labels = as_labels(self.index, "labels", self.count)
+        shape = {"replicates": self.replicates, "units": self.count, "batched": self.batched}
+        return {**shape, "value": self.value, "labels": labels, "index": self.index}
+
+
+def as_labels(data: Any, name: str, count: int) -> Array:
+    """A private array of `count` labels of any kind."""
+    if isinstance(data, list | tuple) and len(set(map(type, data))) == 1 and np.isscalar(data[0]):
+        array = np.array(data)
+    elif isinstance(data, Sequence) and not isinstance(data, str | range):
+        array = np.fromiter(data, dtype=object, count=len(data))
+    elif isinstance(data, np.ndarray) and type(data) is not np.ndarray:
+        array = np.array(data.tolist())
+    else:
+        array = np.array(data)
+    if array.shape != (count,):
+        raise ValueError(
+            f"{name} has shape {array.shape}, but there are {count} units. Give one label for each."
+        )
+    return array
+
+
+def factorize(labels: Array, name: str) -> tuple[Positions, Array]:
+    """Number the labels in order of first appearance. Returns each unit's number, and the distinct labels."""
+    count = len(labels)
+    if labels.dtype.kind in "iu" and 0 <= labels.min() and labels.max() < 4 * count:
+        earliest = np.full(int(labels.max()) + 1, count)
+        np.minimum.at(earliest, labels, np.arange(count))
+        first_of_unit = earliest[labels]
+    else:
+        seen: dict[Any, int] = {}
+        try:
+            first_of_unit = np.fromiter(map(seen.setdefault, labels.tolist(), range(count)), np.intp, count)
+        except TypeError:
+            raise ValueError(f"{name} holds labels that cannot be compared. Use text or numbers.") from None
+        for label, position in seen.items():
+            if label is None or (label == label) is not True and (label == label) is not np.True_:
+                raise ValueError(f"{name} is missing at row {position}. Give every unit a label.")
+    is_first = first_of_unit == np.arange(count)
+    return (np.cumsum(is_first) - 1)[first_of_unit], labels[is_first]
+
+
+def as_selection(positions: Any, replicates: int, count: int) -> Flags:
+    """Positions, or a mask, as flags with one shared row or one row for each replicate."""
+    array = np.asarray(sorted(positions) if isinstance(positions, set | frozenset) else positions)
+    if array.size and array.dtype.kind not in "iub":
+        raise ValueError(f"Positions are whole numbers counted from 0, not {quote(array.flat[0])}.")
+    rows = np.atleast_2d(array)
+    if (
+        rows.ndim > 2
+        or len(rows) not in (1, replicates)
+        or (array.dtype.kind == "b" and rows.shape[1] != count)
+    ):
+        raise ValueError(
+            f"The positions have shape {array.shape}. Give a list of them, one list for each replicate, "
+            f"or a mask of {count} flags."
+        )
+    if array.dtype.kind == "b":
+        return np.array(rows, order="C")
+    outside = rows[(rows >= count) | (rows < -count)]
+    if outside.size:
+        raise ValueError(f"Position {outside[0]} is out of range: the {count} units are at 0 to {count - 1}.")
+    flags = np.zeros((len(rows), count), dtype=bool)
+    flags[np.arange(len(rows))[:, None], rows.astype(np.intp)] = True
+    return flags
+
+
+def choice(given: Any, name: str, options: tuple[str, ...]) -> str:
+    if not isinstance(given, str) or given not in options:
+        raise ValueError(f"{name} is {quote(given)}. Choose from: {', '.join(map(repr, options))}.")
+    return given
+
+
+def whole_number(given: Any, name: str, least: int) -> int:
+    try:
+        number = operator.index(given)
+    except TypeError:
+        number = least - 1
+    if number < least:
+        raise ValueError(f"{name} is {quote(given)}. It must be a whole number, at least {least}.")
+    return number
+
+
+def positive_number(given: Any, name: str, pointer: str = "") -> float:
+    array = as_numbers(given, name)
+    if array.ndim:
+        raise ValueError(f"{name} is one number, not an array. {pointer}".rstrip())
+    if not 1 / LIMIT <= array <= LIMIT:
+        raise ValueError(f"{name} is {float(array):g}. It must be positive, from {1 / LIMIT:g} to {LIMIT:g}.")
+    return float(array)
+
+
+def worker_count(workers: Any) -> int:
+    """-1 means one for each processor."""
+    if isinstance(workers, int | np.integer) and workers == -1:
+        return os.cpu_count() or 1
+    return whole_number(workers, "workers", 1)

@@ -1,0 +1,101 @@
+"""Problems in which each unit loads on one coefficient: every consensus, ratio and stratified model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from condbias._kernels import residuals, stratified
+from condbias._problem import RESIDUAL_COLUMNS, Deletions, Problem
+from condbias._types import Array, Floats, Poll, Positions
+
+_SPREAD_COLUMNS = frozenset({"std_error", "chi2", "chi2_dof", "scatter", "information"})
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class StratifiedProblem(Problem):
+    error: Floats | None  # variances, for a population
+    stratum: Positions | None  # None when there is only one
+    loading: Floats | None = None  # x, for a population
+    prior_in_use: bool = True
+    order: Positions = field(init=False)
+    starts: Positions = field(init=False)
+    prior_mean: Floats | None = field(init=False, default=None)
+    prior_variance: Floats | None = field(init=False, default=None)
+
+    def __post_init__(self) -> None:
+        """Sorts the units by stratum, each stratum ending in position -1 if it has a prior."""
+        if self.stratum is None:
+            self.order, self.starts = np.arange(self.units), np.array([0, self.units])
+        else:
+            # NumPy sorts 16-bit numbers in linear time.
+            small = self.stratum.astype(np.uint16) if self.coefficients < 1 << 16 else self.stratum
+            self.order, self.starts = (
+                small.argsort(kind="stable"),
+                np.zeros(self.coefficients + 1, dtype=np.intp),
+            )
+            np.bincount(self.stratum, minlength=self.coefficients).cumsum(out=self.starts[1:])
+        marginals = self.prior.marginals(self.coefficients) if self.prior and self.prior_in_use else None
+        if marginals is not None:
+            self.prior_mean, self.prior_variance = marginals[0][None], marginals[1][None]
+            self.order = np.insert(self.order, self.starts[1:], -1)
+            self.starts = self.starts + np.arange(self.coefficients + 1)
+
+    def start(self, names: Sequence[str], pending: Sequence[tuple[Floats, Array]] = ()) -> dict[str, Array]:
+        if (
+            not (self.settings.population or self.settings.additive)
+            and self.removed is None
+            and self.prior_mean is None
+        ):
+            self.summaries = np.empty((self.replicates, 4))
+        return super().start(names, pending)
+
+    def fill(
+        self, outputs: dict[str, Array], deletions: Deletions | None, start: int, stop: int, poll: Poll
+    ) -> None:
+        if not RESIDUAL_COLUMNS.isdisjoint(outputs):
+            tau = None
+            if self.settings.additive:
+                tau = np.empty((self.replicates, 1))
+                self.fill({"tau": tau}, None, start, stop, poll)
+            residuals.of_strata(self, outputs, tau, start, stop, poll)
+            return
+        plain = (
+            "coef" not in outputs and "completed" not in outputs
+            if deletions is None
+            else deletions.sets is None
+        )
+        stratified.run(self, outputs, deletions, self.summaries if plain else None, start, stop, poll)
+        if self.prior_mean is not None and not (self.settings.joint or self.settings.population):
+            # The pairwise estimate does not contain the prior's mean, so its error takes no credit for it.
+            spread = {name: array for name, array in outputs.items() if name in _SPREAD_COLUMNS}
+            if spread:
+                bare = replace(self, prior_in_use=False, settings=self.settings._replace(strict=False))
+                stratified.run(bare, spread, deletions, None, start, stop, poll)
+
+    def variances(self) -> Floats:
+        if self.error is None:
+            return np.ones((1, self.units))
+        return self.error if self.settings.population else self.error**2
+
+    def design_rows(self, positions: Positions) -> Floats:
+        stratum = np.zeros_like(positions) if self.stratum is None else self.stratum[positions]
+        indicators = (stratum[:, None] == np.arange(self.coefficients))[None].astype(np.float64)
+        return indicators if self.loading is None else indicators * self.loading[:, positions, None]
+
+    def design_total(self, weights: Floats) -> Floats:
+        """X′l for each row l of `weights`, when there is no prior and no stratum is empty."""
+        terms = weights if self.loading is None else weights * self.loading
+        return np.add.reduceat(terms[:, self.order], self.starts[:-1], axis=1)
+
+    def seconds(self, names: Sequence[str], deletions: Deletions | None) -> float:
+        bounds, settings = self.limit_count(), self.settings
+        each = 0.0
+        if not settings.joint:
+            risky = "risk" in names or (settings.population and "std_error" in names)
+            each = 4e-9 * bounds + (4e-8 * bounds**2 / self.coefficients if risky else 0.0)
+        if settings.additive:
+            each += 4e-8 * self.units + (1e-5 * bounds if settings.joint else 0.0)
+        return each * (1 if deletions is None else deletions.count)
