@@ -1,0 +1,68 @@
+"""`consensus` against the oracle."""
+
+import comparison as compare
+import pytest
+import strategies as some
+from hypothesis import given
+from hypothesis import strategies as st
+
+pytestmark = pytest.mark.parametrize("method", some.METHODS)
+
+
+@given(st.data())
+def test_fit(method, data):
+    compare.check_fit(data.draw(some.consensus_problems(method)))
+
+
+@pytest.mark.parametrize("others", [some.EXACT_ONLY, some.ANY_KIND], ids=["exact", "bounded"])
+@given(st.data())
+def test_influence(method, others, data):
+    compare.check_influence(data.draw(some.consensus_problems(method, others=others)))
+
+
+@pytest.mark.parametrize("others", [some.EXACT_ONLY, some.ANY_KIND], ids=["exact", "bounded"])
+@given(st.data())
+def test_large_table(method, others, data):
+    problem = data.draw(some.consensus_problems(method, others=others, large=True))
+    compare.check_influence(problem, data.draw(some.telling_rows(problem)))
+
+
+@given(st.data())
+def test_influence_of_laboratories(method, data):
+    problem = data.draw(some.consensus_problems(method, large=data.draw(some.one_in_four)))
+    by = data.draw(some.clusters(problem))
+    compare.check_influence(problem, range(min(3, len(set(by)))), by)
+
+
+@given(st.data())
+def test_without(method, data):
+    problem = data.draw(some.consensus_problems(method, large=data.draw(some.one_in_four)))
+    compare.check_without(problem, data.draw(some.deletions(problem)))
+
+
+@given(st.data(), st.booleans())
+def test_deletion_path(method, data, rerank):
+    problem = data.draw(some.consensus_problems(method).filter(lambda problem: len(problem.exact) > 2))
+    compare.check_deletion_path(problem, 2, rerank)
+
+
+@given(st.data())
+def test_prior(method, data):
+    problem = data.draw(some.with_prior(some.consensus_problems(method)))
+    compare.check_fit(problem)
+    compare.check_influence(problem, data.draw(some.telling_rows(problem)))
+
+
+@some.fewer_examples
+@given(st.data())
+def test_additive_dispersion(method, data):
+    problem = data.draw(some.additive_problems(method))
+    compare.check_fit(problem)
+    compare.check_influence(problem, [data.draw(st.integers(0, len(problem) - 1))])
+
+
+@given(st.data(), some.generators)
+def test_conditional_biases(method, data, rng):
+    problem = data.draw(some.consensus_problems(method, others=some.EXACT_ONLY))
+    positions = rng.permutation(problem.exact)[: data.draw(st.integers(1, 6))].tolist()
+    compare.check_biases(problem, positions, rng.normal(size=len(problem.oracle().coef)))

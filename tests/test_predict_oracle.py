@@ -1,0 +1,72 @@
+"""`predict` against the oracle."""
+
+import comparison as compare
+import pytest
+import strategies as some
+from hypothesis import given, reject
+from hypothesis import strategies as st
+from oracle.integration import OutOfReachError
+
+each_method = pytest.mark.parametrize("method", some.METHODS)
+
+
+@each_method
+@given(st.data())
+def test_fit(method, data):
+    compare.check_fit(data.draw(some.predict_problems(method)))
+
+
+@each_method
+@pytest.mark.parametrize("others", [some.NO_BOUNDS, some.ANY_KIND], ids=["unbounded", "bounded"])
+@given(st.data())
+def test_influence(method, others, data):
+    problem = data.draw(some.predict_problems(method, others=others, large=data.draw(some.one_in_four)))
+    compare.check_influence(problem, data.draw(some.telling_rows(problem)))
+
+
+@each_method
+@given(st.data())
+def test_influence_of_clusters(method, data):
+    problem = data.draw(some.predict_problems(method, large=data.draw(some.one_in_four)))
+    by = data.draw(some.clusters(problem))
+    compare.check_influence(problem, range(min(2, len(set(by)))), by)
+
+
+@each_method
+@given(st.data())
+def test_without(method, data):
+    problem = data.draw(some.predict_problems(method))
+    compare.check_without(problem, data.draw(some.deletions(problem)))
+
+
+@each_method
+@given(st.data(), st.booleans())
+def test_deletion_path(method, data, rerank):
+    problem = data.draw(some.predict_problems(method).filter(lambda problem: 2 < len(problem.exact) < 8))
+    compare.check_deletion_path(problem, 2, rerank)
+
+
+@each_method
+@given(st.data())
+def test_prior(method, data):
+    problem = data.draw(some.with_prior(some.predict_problems(method)))
+    compare.check_fit(problem)
+    compare.check_influence(problem, [data.draw(st.integers(0, len(problem) - 1))])
+
+
+@each_method
+@given(st.data(), some.generators)
+def test_conditional_biases(method, data, rng):
+    problem = data.draw(some.predict_problems(method, others=some.NO_BOUNDS))
+    p = problem["X"].shape[1]
+    positions = rng.permutation(problem.exact)[: p + data.draw(st.integers(0, 3))].tolist()
+    compare.check_biases(problem, positions, rng.normal(size=p))
+
+
+@some.fewer_examples
+@given(some.propagation_problems(), st.data())
+def test_expectation_propagation(problem, data):
+    try:
+        compare.check_propagation(problem, data.draw(st.sampled_from(problem.exact)))
+    except OutOfReachError:
+        reject()
