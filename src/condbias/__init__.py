@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from condbias import plot as plot
     from condbias import radiocarbon as radiocarbon
     from condbias import study as study
+    from condbias._compare import compare
     from condbias.table import Table, TableError, read_table
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "Table",
     "TableError",
     "__version__",
+    "compare",
     "consensus",
     "predict",
     "read_table",
@@ -38,11 +40,13 @@ __all__ = [
     "special",
 ]
 
+_HOMES = {"Table": "table", "TableError": "table", "read_table": "table", "compare": "_compare"}
+
 
 def __getattr__(name: str) -> Any:
     """Load the larger parts only when they are used."""
     if name in ("plot", "radiocarbon", "study"):
         return import_module(f"condbias.{name}")
-    if name in ("Table", "TableError", "read_table"):
-        return getattr(import_module("condbias.table"), name)
+    if name in _HOMES:
+        return getattr(import_module(f"condbias.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'condbias' has no attribute {name!r}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -20,8 +20,12 @@ from condbias._status import FitWarning, Status
 from condbias._types import Array, Figure, Floats
 
 if TYPE_CHECKING:
+    from condbias._calibration import Calibration
+    from condbias._forward import ForwardSearch
     from condbias._group_summary import GroupSummary
     from condbias._path import DeletionPath
+    from condbias._scores import Scores
+    from condbias._subsets import Subset
 
 
 class Fit(LazyFigures):
@@ -233,6 +237,36 @@ class Fit(LazyFigures):
         from condbias._conditional import robust_correction
 
         return self._figure(self._rows("estimate") - robust_correction(self._problem))
+
+    def scores(self, by: Any = None) -> Scores:
+        """Each result's difference from the consensus without it, with its uncertainty and ζ; with `by`, each set's."""
+        from condbias._scores import scores
+
+        return scores(self, by)
+
+    def calibrate(self, replicates: int = 9999, *, rng: Any = None) -> Calibration:
+        """A p-value for each unit's influence, adjusted for looking at all of them, by parametric bootstrap."""
+        from condbias._calibration import calibrate
+
+        return calibrate(self._problem, replicates, rng)
+
+    def most_influential(self, k: int, direction: Literal["either", "up", "down"] = "either") -> Subset:
+        """The `k` units whose deletion together moves the estimate furthest, either way or in a chosen one."""
+        from condbias._subsets import most_influential
+
+        return most_influential(self._problem, k, direction)
+
+    def smallest_set(self, past: float) -> Subset:
+        """The fewest units whose deletion moves the estimate past a given value."""
+        from condbias._subsets import smallest_set
+
+        return smallest_set(self._problem, past)
+
+    def forward_search(self) -> ForwardSearch:
+        """Grow the fit from a robust subset, one unit at a time, to expose outliers that mask each other."""
+        from condbias._forward import forward_search
+
+        return forward_search(self._problem)
 
     def summary(self) -> str:
         """What `print(fit)` and a notebook show."""

@@ -11,9 +11,9 @@ import numpy as np
 
 from condbias._inputs import quote
 from condbias._problem import Deletions, Problem
+from condbias._rounding import decimals, rounded
 from condbias._status import Status
 from condbias._tabular import format_columns
-from condbias._rounding import decimals, rounded
 from condbias._types import Array
 
 if TYPE_CHECKING:

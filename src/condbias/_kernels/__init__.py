@@ -8,9 +8,7 @@ import os
 import sys
 from importlib import import_module
 
-from condbias._kernels.baseline.cpu import has_avx2
-
-AVAILABLE = ("baseline", "avx2") if has_avx2() else ("baseline",)
+AVAILABLE = ("baseline", "avx2") if import_module(f"{__name__}.baseline.cpu").has_avx2() else ("baseline",)
 BUILD = os.environ.get("CONDBIAS_KERNELS") or AVAILABLE[-1]
 if BUILD not in AVAILABLE:
     raise ImportError(
@@ -49,5 +47,7 @@ for _name in (
     "regression_deletions",
     "linear",
     "residuals",
+    "subsets",
+    "forward",
 ):
     globals()[_name] = sys.modules[f"{__name__}.{_name}"] = import_module(f"{__name__}.{BUILD}.{_name}")

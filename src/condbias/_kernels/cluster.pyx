@@ -11,7 +11,7 @@ from condbias._kernels.job cimport fill, spend
 from condbias._kernels.posterior cimport Posterior, integrate, predict_bounds, target_of, unit_risk_of
 from condbias._kernels.quadrature cimport REACH, Block
 from condbias._kernels.sums cimport dot
-from condbias._kernels.vecmath cimport at_least
+from condbias._kernels.vecmath cimport at_least, at_most
 
 
 cdef inline double shared(const Cluster* cluster, Py_ssize_t j, Py_ssize_t k) noexcept nogil:
@@ -72,7 +72,7 @@ cdef int pairwise_moments(Job* job, Cluster* cluster, double scale, bint with_ri
 cdef int one_factor_excess(Grid* grid, const Cluster* pair, const double* deviation, double rho, double tau, double* excess) except -1 nogil:
     """Two units so correlated that inverting their covariance would cancel are one variable plus small errors."""
     cdef Bound bounds[2]
-    cdef Block block = Block(0.0, 1.0, bounds, 2, -2)
+    cdef Block block = Block(0.0, 1.0, &bounds[0], 2, -2)
     cdef Posterior posterior
     cdef int j
     for j in range(2):
@@ -111,7 +111,7 @@ cdef int few_moments(Grid* grid, Cluster* cluster, double tau, Moments* out) exc
         out.excess = t.stretch[0]
     else:
         rho = shared(cluster, 0, 1) / (deviation[0] * deviation[1])
-        rho = -at_least(-at_least(rho, -1.0 + 1e-15), -1.0 + 1e-15)
+        rho = at_most(at_least(rho, -1.0 + 1e-15), 1.0 - 1e-15)
         rectangle_moments(1, t.a, t.b, t.a + 1, t.b + 1, &rho, t.mean, t.mean + 1, t.variance, t.variance + 1, &covariance)
     decorrelate(rho, t.mean, pull)
     decorrelate(rho, link, slope)

@@ -28,6 +28,8 @@ kernels = [
   'regression_deletions',
   'linear',
   'residuals',
+  'subsets',
+  'forward',
 ]
 
 numpy_include = run_command(py, '-c', 'import numpy; print(numpy.get_include())', check: true).stdout().strip()

@@ -1,0 +1,2 @@
+COLUMN_NAMES: tuple[str, ...]
+LIMIT: float

@@ -1,0 +1,13 @@
+from condbias._problem import Deletions
+from condbias._stratified import StratifiedProblem
+from condbias._types import Array, Floats, Poll
+
+def run(
+    problem: StratifiedProblem,
+    outputs: dict[str, Array],
+    deletions: Deletions | None,
+    summaries: Floats | None,
+    start: int,
+    stop: int,
+    poll: Poll,
+) -> None: ...
