@@ -1,0 +1,164 @@
+"""How far each result, or each laboratory, lies from the consensus of the others."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from condbias._stratified import StratifiedProblem
+from condbias._tabular import Tabular
+from condbias._types import Array, Flags, Floats, Positions
+
+if TYPE_CHECKING:
+    from condbias._fit import Fit
+
+# Where an unknown error may lie, in deviations of the logs of those quoted, and with what probability.
+_STEPS = math.sqrt(3) * np.array([-1.0, 0.0, 1.0])
+_CHANCES = np.array([1.0, 4.0, 1.0]) / 6
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scores(Tabular):
+    """One row for each result, or each laboratory. In a batch all but `labels` gain a leading axis.
+
+    A deleted result is still scored. It counts toward its laboratory only if all of that was deleted.
+    """
+
+    labels: Array
+    value: Floats
+    """The result, or the weighted mean of the laboratory's exact results. NaN if there is none."""
+    consensus: Floats
+    """The consensus without the result, or without the whole laboratory."""
+    difference: Floats
+    """`value` less `consensus`."""
+    uncertainty: Floats
+    """The standard uncertainty of `difference`: the value's own and that of `consensus`, in quadrature."""
+    zeta: Floats
+    """`difference` over `uncertainty`."""
+    probability: Floats
+    """That of a result's bound, given the others; for a laboratory, of its least likely bound. Else NaN."""
+
+    def columns(self) -> dict[str, Array]:
+        names = ["value", "consensus", "difference", "uncertainty", "zeta", "probability"]
+        return {"label": self.labels} | {name: getattr(self, name) for name in names}
+
+
+class _Sets:
+    """Moves figures between the units and the sets that they belong to. Without `numbers` each is its own."""
+
+    def __init__(self, numbers: Positions | None) -> None:
+        self._numbers = numbers
+        if numbers is not None:
+            sizes = np.bincount(numbers)
+            self._order, self._starts = numbers.argsort(kind="stable"), sizes.cumsum() - sizes
+
+    def gather(self, combine: np.ufunc, rows: Array) -> Array:
+        return rows if self._numbers is None else combine.reduceat(rows[:, self._order], self._starts, axis=1)
+
+    def spread(self, rows: Array) -> Array:
+        return rows if self._numbers is None else rows[:, self._numbers]
+
+
+def scores(fit: Fit, by: Any) -> Scores:
+    problem = fit._problem
+    if not fit.is_consensus:
+        raise ValueError(
+            "scores() is defined for a consensus, not for `predict`. Read influence().studentized_residual."
+        )
+    if not isinstance(problem, StratifiedProblem):
+        raise ValueError(
+            "scores() is not defined with `covariance`: ζ takes a result to be independent of the others. "
+            "Read influence().bias, or fit with `error`."
+        )
+    settings, others = problem.settings, fit.influence(by)
+    assert others._deletions is not None
+    sets = _Sets(others._deletions.sets)
+    # ζ tests a quoted error as it stands. Only a given σ, or the want of any errors, puts a scale on it.
+    scaled = not settings.quoted or not math.isnan(settings.sigma)
+    others._compute(["estimate", "std_error", *["scatter"] * scaled, *["tau"] * settings.additive])
+    centre, centre_error = others._rows("estimate"), others._rows("std_error")
+    counted = problem.kept() | ~sets.spread(sets.gather(np.logical_or, problem.kept()))
+
+    with np.errstate(all="ignore"):
+        scale = others._rows("scatter") if scaled else np.ones((1, len(others)))
+        extra = sets.spread(others._rows("tau")) ** 2 if settings.additive else np.zeros((1, 1))
+        variance = problem.variances() + extra
+        if by is None:
+            value = np.broadcast_to(problem.value, centre.shape)
+            difference, own = value - centre, np.where(np.isnan(value), np.nan, variance)
+        else:
+            exact = ~np.isnan(problem.value) & counted
+            weight = np.where(exact, 1 / variance, 0.0)
+            total = sets.gather(np.add, weight)
+            value = sets.gather(np.add, np.where(exact, weight * problem.value, 0.0)) / total
+            value = np.broadcast_to(value, centre.shape)
+            difference, own = value - centre, np.where(total > 0, 1 / total, np.nan)
+        uncertainty = np.sqrt(scale * own + centre_error**2)
+        zeta = difference / uncertainty
+
+        lower, upper = problem.limits()
+        bounded = (np.isfinite(lower) | np.isfinite(upper)) & counted
+        probability = np.broadcast_to(np.nan, centre.shape)
+        if bounded.any():
+            each = _bound_probability(
+                problem, bounded, extra, *map(sets.spread, (centre, centre_error, scale))
+            )
+            probability = sets.gather(np.fmin, each)
+    return Scores(
+        others.labels, *map(fit._shaped, (value, centre, difference, uncertainty, zeta, probability))
+    )
+
+
+def _bound_probability(
+    problem: StratifiedProblem,
+    bounded: Flags,
+    extra: Floats,
+    centre: Floats,
+    centre_error: Floats,
+    scale: Floats,
+) -> Floats:
+    """Under the normal law that ζ assumes, averaged over the errors that a result may have."""
+    from scipy.special import ndtr
+
+    where = np.nonzero(np.broadcast_to(bounded, centre.shape))
+
+    def at(rows: Floats) -> Floats:
+        return np.broadcast_to(rows, centre.shape)[where]
+
+    lower, upper = (at(side) - at(centre) for side in problem.limits())
+    # Mirrored into the left tail, where the difference does not cancel.
+    lower, upper = np.where(lower > 0, [-upper, -lower], [lower, upper])
+    total = np.zeros(len(lower))
+    for chance, variance in _possible_variances(problem):
+        deviation = np.sqrt(at(scale) * (at(variance) + at(extra)) + at(centre_error) ** 2)
+        total += chance * (ndtr(upper / deviation) - ndtr(lower / deviation))
+    probability = np.full(centre.shape, np.nan)
+    probability[where] = total
+    return probability
+
+
+def _possible_variances(problem: StratifiedProblem) -> list[tuple[float, Floats]]:
+    """Each unit's w with its probability, a missing error being filled in as the fit fills it."""
+    from condbias._group_summary import group_summary
+
+    variance = problem.variances()
+    missing = np.isnan(variance)
+    if not missing.any():
+        return [(1.0, variance)]
+    joint, stratum = problem.settings.joint, problem.stratum
+    quoted = group_summary(np.log(variance) if joint else np.sqrt(variance), stratum)
+    # The summary's last row describes all groups, and serves a group that quotes no error.
+    own = np.zeros((1, 1), dtype=np.intp) if stratum is None else stratum[None]
+    source = np.where(np.take_along_axis(quoted.n, own, axis=1) > 0, own, -1)
+    if joint:
+        deviation = np.nan_to_num(quoted.std) * np.sqrt((quoted.n - 1) / quoted.n)
+        chances, fills = _CHANCES, [np.exp(quoted.mean + step * deviation) for step in _STEPS]
+    else:
+        chances, fills = np.ones(1), [quoted.median**2]
+    return [
+        (chance, np.where(missing, np.take_along_axis(fill, source, axis=1), variance))
+        for chance, fill in zip(chances, fills, strict=True)
+    ]
