@@ -1,1 +1,224 @@
-"""The search for the most influential subset."""
+"""The sets whose deletion moves a weighted mean furthest, exactly and in linear time.
+
+The results that are kept have a mean above t just when their terms w(y - t) have a positive sum. So the best
+set for a given t is a selection, and Dinkelbach's iteration raises t to that set's mean until none is higher.
+"""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, fabs, sqrt
+from libc.string cimport memcpy, memset
+
+from condbias._kernels.job cimport (
+    Flags, Job, Rows, doubles, flag_row, flags_of, indices, positions_of, row, rows_of, spend, start_job,
+    writable, writable_positions,
+)
+from condbias._kernels.selection cimport Cut, cut_at, most_within
+from condbias._kernels.sums cimport LANES, lane_total
+
+
+cdef struct Mean:
+    Job job
+    Rows values
+    Rows errors
+    Flags removed
+    Py_ssize_t unit_count
+    double prior_mean
+    double prior_weight
+    # One replicate's exact results, followed by the prior, which is never deleted.
+    Py_ssize_t count
+    Py_ssize_t* position
+    double* value
+    double* weight
+    double* term
+    double* scratch
+
+
+# A weighted mean is origin + shift.
+cdef struct Centre:
+    double origin
+    double shift
+    double information
+    double spread  # the mean distance from the origin, which bounds the rounding of the shift
+
+
+cdef struct Choice:
+    Py_ssize_t* members  # with room for one more
+    Centre rest
+
+
+cdef int open_mean(Mean* mean, object problem, tuple prior, list blocks, object poll) except -1:
+    cdef Py_ssize_t room = problem.units + 1
+    memset(mean, 0, sizeof(Mean))
+    mean.job, mean.unit_count = start_job(blocks, poll), problem.units
+    mean.values, mean.errors = rows_of(problem.value), rows_of(problem.error)
+    mean.removed = flags_of(problem.removed)
+    mean.prior_mean, mean.prior_weight = prior
+    mean.position = indices(&mean.job, room)
+    mean.value, mean.weight = doubles(&mean.job, room), doubles(&mean.job, room)
+    mean.term, mean.scratch = doubles(&mean.job, room), doubles(&mean.job, room)
+    return 0
+
+
+cdef int gather(Mean* mean, Py_ssize_t replicate) except -1 nogil:
+    cdef const double* value = row(mean.values, replicate)
+    cdef const double* error = row(mean.errors, replicate)
+    cdef const unsigned char* removed = flag_row(mean.removed, replicate)
+    cdef Py_ssize_t i, count = 0
+    for i in range(mean.unit_count):
+        mean.position[count], mean.value[count] = i, value[i]
+        mean.weight[count] = 1.0 if error == NULL else error[i]
+        count += value[i] == value[i] and (removed == NULL or not removed[i])
+    for i in range(count):
+        mean.weight[i] = 1.0 / (mean.weight[i] * mean.weight[i])
+    mean.count, mean.value[count], mean.weight[count] = count, mean.prior_mean, mean.prior_weight
+    return spend(&mean.job, 50.0 + 5.0 * mean.unit_count)
+
+
+cdef void set_terms(Mean* mean, double sign, double level) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(mean.count + 1):
+        mean.term[i] = sign * mean.weight[i] * (mean.value[i] - level)
+
+
+cdef Centre centre_of(const double* value, const double* weight, Py_ssize_t count, double origin) noexcept nogil:
+    """Moves the origin until it is among the values that matter, however far off a slight one lies."""
+    cdef double total[LANES]
+    cdef double signed_sum[LANES]
+    cdef double distance[LANES]
+    cdef double term
+    cdef Py_ssize_t i, lane, blocks = count // LANES
+    cdef Centre centre
+    # Each pass gains 15 digits, and a double spans fewer than 640.
+    for _ in range(44):
+        for lane in range(<Py_ssize_t>LANES):
+            total[lane] = signed_sum[lane] = distance[lane] = 0.0
+        for i in range(blocks):
+            for lane in range(<Py_ssize_t>LANES):
+                term = weight[i * LANES + lane] * (value[i * LANES + lane] - origin)
+                total[lane] += weight[i * LANES + lane]
+                signed_sum[lane] += term
+                distance[lane] += fabs(term)
+        for i in range(blocks * LANES, count):
+            term = weight[i] * (value[i] - origin)
+            total[0] += weight[i]
+            signed_sum[0] += term
+            distance[0] += fabs(term)
+        term = lane_total(total)
+        centre = Centre(origin, lane_total(signed_sum) / term, term, lane_total(distance) / term)
+        origin += centre.shift
+        if origin == centre.origin or fabs(centre.shift) <= 0.9 * centre.spread:
+            break
+    return centre
+
+
+cdef void delete_lowest(Mean* mean, Py_ssize_t size, double level, Choice* choice) noexcept nogil:
+    """Deletes the `size` lowest terms. What is left is summed afresh, since a downdate could cancel."""
+    cdef Cut cut = cut_at(mean.term, mean.count, size, mean.scratch)
+    cdef Py_ssize_t i, found = 0
+    for i in range(mean.count):
+        choice.members[found] = i
+        found += mean.term[i] < cut.key
+        if mean.term[i] == cut.key and cut.ties:
+            found, cut.ties = found + 1, cut.ties - 1
+    memcpy(mean.scratch, mean.weight, (mean.count + 1) * sizeof(double))
+    for i in range(size):
+        mean.scratch[choice.members[i]] = 0.0
+    choice.rest = centre_of(mean.value, mean.scratch, mean.count + 1, level)
+
+
+cdef inline double excess(Centre left, Centre right) noexcept nogil:
+    return (left.origin - right.origin) + (left.shift - right.shift)
+
+
+cdef int push(Mean* mean, Py_ssize_t size, double sign, double level, Choice* best, Choice* trial) except -1 nogil:
+    """Finds the deletion that leaves the highest mean (sign 1) or the lowest (-1), starting from `level`.
+
+    Each level is just beyond the rounding error of the last mean. At the mean itself a dominant result's term
+    would be noise, and could hide a far better set. The levels rise strictly, so no set comes up twice.
+    """
+    cdef Centre rest
+    cdef double ceiling
+    cdef bint first = True
+    while True:
+        set_terms(mean, sign, level)
+        delete_lowest(mean, size, level, trial)
+        rest = trial.rest
+        if first or sign * excess(rest, best.rest) > 0.0:
+            best[0], trial[0] = trial[0], best[0]
+        ceiling = rest.origin + rest.shift
+        ceiling += sign * DBL_EPSILON * (fabs(ceiling) + (8.0 + sqrt(<double>mean.count)) * rest.spread)
+        if not (first or sign * ceiling > sign * level):
+            return 0
+        level, first = ceiling, False
+        spend(&mean.job, 100.0 + 8.0 * mean.count)
+
+
+cdef double bias_of(const Mean* mean, const Choice* choice, Py_ssize_t size, double information) noexcept nogil:
+    """From the members' own terms, so that a small bias keeps its digits."""
+    cdef double total = 0.0
+    cdef Py_ssize_t i, j
+    for j in range(size):
+        i = choice.members[j]
+        total += mean.weight[i] * ((mean.value[i] - choice.rest.origin) - choice.rest.shift)
+    return total / information
+
+
+def push_means(problem, tuple prior, sizes, signs, found, Py_ssize_t start, Py_ssize_t stop, poll):
+    """For each replicate with a positive size, write to `found` the set that moves the mean furthest.
+
+    `prior` is a mean and its weight. A sign of 0 means either way.
+    """
+    cdef list blocks = []
+    cdef Mean mean
+    open_mean(&mean, problem, prior, blocks, poll)
+    cdef const Py_ssize_t* size = positions_of(sizes)
+    cdef const Py_ssize_t* sign = positions_of(signs)
+    cdef Py_ssize_t* positions = writable_positions(found.positions)
+    cdef double* estimate = writable(found.estimate[None])
+    cdef double* bias = writable(found.bias[None])
+    cdef Py_ssize_t r, j, side, width = found.positions.shape[1]
+    cdef Choice best, trial
+    cdef Centre whole
+    cdef double shift, largest
+    best.members, trial.members = indices(&mean.job, width + 1), indices(&mean.job, width + 1)
+    with nogil:
+        for r in range(start, stop):
+            if size[r] <= 0:
+                continue
+            gather(&mean, r)
+            whole, largest = centre_of(mean.value, mean.weight, mean.count + 1, 0.0), -INFINITY
+            for side in range(-1, 2, 2):
+                if side == -sign[r]:
+                    continue
+                push(&mean, size[r], side, whole.origin + whole.shift, &best, &trial)
+                shift = bias_of(&mean, &best, size[r], whole.information)
+                if fabs(shift) > largest:
+                    largest, bias[r], estimate[r] = fabs(shift), shift, best.rest.origin + best.rest.shift
+                    for j in range(size[r]):
+                        positions[r * width + j] = mean.position[best.members[j]]
+
+
+def count_fewest(problem, tuple prior, past, signs, sizes, Py_ssize_t start, Py_ssize_t stop, poll):
+    """For each replicate with a sign, write how few deletions take the mean past a value, or -1 if none do."""
+    cdef list blocks = []
+    cdef Mean mean
+    open_mean(&mean, problem, prior, blocks, poll)
+    cdef const double* level = rows_of(past[None]).data
+    cdef const Py_ssize_t* sign = positions_of(signs)
+    cdef Py_ssize_t* size = writable_positions(sizes[None])
+    cdef Py_ssize_t r, i, against
+    cdef double term, support
+    with nogil:
+        for r in range(start, stop):
+            if sign[r] == 0:
+                continue
+            gather(&mean, r)
+            set_terms(&mean, sign[r], level[r])
+            support, against = mean.term[mean.count], 0
+            for i in range(mean.count):
+                term = mean.term[i]
+                support += max(term, 0.0)
+                mean.scratch[against] = -term
+                against += term < 0.0
+            # The mean is short of the value, so at least one result must go, whatever the rounding.
+            size[r] = max(against - most_within(mean.scratch, against, support), 1) if support > 0.0 else -1

@@ -1,0 +1,59 @@
+"""The exact route, for the replicates whose estimate is a weighted mean of their exact results."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from condbias._kernels import subsets
+from condbias._problem import Problem
+from condbias._stratified import StratifiedProblem
+from condbias._subsets.result import Found
+from condbias._threads import share
+from condbias._types import Flags, Floats, Positions
+
+
+def is_mean(problem: Problem) -> Flags:
+    """Which replicates are weighted means, whatever is deleted from them."""
+    settings, plain = problem.settings, np.zeros(problem.replicates, dtype=bool)
+    if not isinstance(problem, StratifiedProblem) or settings.population or settings.additive:
+        return plain
+    if problem.coefficients > 1:
+        if problem.prior_mean is not None:
+            return plain
+        # A missing result ties the estimate to its own group.
+        plain[:] = ~(np.isnan(problem.value) & problem.kept()).any(axis=1)
+    elif problem.prior_mean is not None and not settings.joint:
+        return plain
+    elif problem.lower is None and problem.upper is None:
+        plain[:] = True
+    else:
+        plain[:] = ~problem.bounded().any(axis=1)
+    return plain
+
+
+def _prior(problem: StratifiedProblem) -> tuple[float, float]:
+    """A joint consensus takes a prior as one more result, with this value and weight."""
+    if problem.prior_mean is None or problem.prior_variance is None:
+        return 0.0, 0.0
+    return problem.prior_mean.item(), 1 / problem.prior_variance.item()
+
+
+def push_means(problem: Problem, sizes: Positions, signs: Positions, found: Found) -> None:
+    """Find the most influential set of each replicate that has a positive size."""
+    if (wanted := sizes > 0).any():
+        assert isinstance(problem, StratifiedProblem)
+        task = partial(subsets.push_means, problem, _prior(problem), sizes, signs, found)
+        share(task, problem.replicates, problem.workers)
+        found.optimal |= wanted
+
+
+def count_fewest(problem: Problem, past: Floats, signs: Positions) -> Positions:
+    """The size of each smallest set: -1 where there is none, and 0 where the sign is 0."""
+    sizes = np.zeros(problem.replicates, dtype=np.intp)
+    if signs.any():
+        assert isinstance(problem, StratifiedProblem)
+        task = partial(subsets.count_fewest, problem, _prior(problem), past, signs, sizes)
+        share(task, problem.replicates, problem.workers)
+    return sizes
