@@ -1,0 +1,69 @@
+"""The text that a fit on another scale prints."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from dataclasses import replace
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from condbias import _summary
+from condbias._compare import additive_twin
+from condbias._fit import Fit
+from condbias._inputs import quote
+from condbias._rounding import rounded
+
+if TYPE_CHECKING:
+    from condbias._scaled_fit import ScaledFit
+
+
+def summarise(view: ScaledFit) -> str:
+    fitted, problem = view.fitted, view.fitted._problem
+    # The parts of a fit's summary read only what the view offers too.
+    alike = cast(Fit, view)
+    if problem.batched:
+        return f"{view.title}\n{_summary._batch(alike, problem)}"
+    data, stated = view.data, not math.isnan(view.estimate)
+    rows = [("consensus", view.headline()), (f"{view.scale.name} scale", _summary._with_interval(fitted))]
+    if stated:
+        rows += _summary._estimate_rows(alike, problem, data)[1:]
+    rows += [("results", _summary._counts(fitted, data)), *_scatter_rows(view)]
+    rows += [("note", note) for note in _summary._notes(fitted, problem, fitted.data)]
+    if not stated:
+        influential = [f"Next: fitted.influence() for each result's influence on {view.scale.name}."]
+    elif influential := _summary._influential(alike, problem, data):
+        rows += _unstated_rows(view)
+    options = ", ".join([view.method] + ["additive dispersion"] * problem.settings.additive)
+    lines = [
+        textwrap.fill(text, 80, initial_indent=f"{name:<17}", subsequent_indent=" " * 17)
+        for name, text in rows
+    ]
+    return "\n".join([f"{view.title} ({options})", "", *lines, "", *influential]).rstrip()
+
+
+def _scatter_rows(view: ScaledFit) -> list[tuple[str, str]]:
+    problem, where = view.fitted._problem, f"on the {view.scale.name} scale"
+    rows = dict(_summary._scatter_rows(view.fitted, problem))
+    if problem.settings.additive or not problem.settings.quoted:
+        rows["scatter"] = f"{where}, {rows['scatter']}"
+    if "additive" in rows:
+        twin = replace(view, fitted=additive_twin(view.fitted))
+        tau = rounded(twin.fitted.tau, twin.fitted.tau)
+        rows["additive"] = (
+            f'{twin.headline()}, with τ = {tau} added to each error {where} (dispersion="additive")'
+        )
+    return list(rows.items())
+
+
+def _unstated_rows(view: ScaledFit) -> list[tuple[str, str]]:
+    """A deletion that leaves only a limit has no bias to put in the table."""
+    influence = view.influence()
+    lost = influence.ranking[
+        (np.isnan(influence.estimate) & ~np.isnan(influence.fitted.estimate))[influence.ranking]
+    ]
+    if not len(lost):
+        return []
+    names = ", ".join(map(quote, influence.labels[lost[:8]])) + ", ..." * (len(lost) > 8)
+    return [("note", f"The consensus becomes only a limit without any one of: {names}.")]

@@ -1,0 +1,94 @@
+"""The consensus of positive quantities, such as concentrations, fitted as logarithms."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import numpy as np
+
+from condbias import Fit, Prior
+from condbias._inputs import Units
+from condbias._rounding import rounded
+from condbias._scale import Scale, fit_on_scale
+from condbias._scaled_fit import ScaledFit
+from condbias._types import Figure, Flags, Floats
+
+__all__ = ["LogarithmicFit", "consensus"]
+
+
+class _Logarithm(Scale):
+    name = "log"
+    direction = 1
+    floor = 0.0
+    requirement = "is not positive, so it has no logarithm. Give the result as below a detection limit, or drop the row."
+
+    def admits(self, given: Floats) -> Flags:
+        return given > 0
+
+    def forward(self, given: Figure) -> Figure:
+        return np.log(given)
+
+    def back(self, fitted: Figure) -> Figure:
+        return np.exp(fitted)
+
+    def stretch(self, fitted: Figure) -> Figure:
+        return np.exp(fitted)
+
+
+class LogarithmicFit(ScaledFit):
+    """A weighted geometric mean, in the results' own units, that reads like a `Fit`."""
+
+    title = "Geometric consensus, fitted as logarithms"
+    scale = _Logarithm()
+
+    @property
+    def log(self) -> Fit:
+        """The fit of the natural logarithms."""
+        return self.fitted
+
+    def headline(self) -> str:
+        error, (low, high) = self.std_error, self.conf_int()
+        # A wide interval's lower end can be far smaller than the error.
+        interval = f"{rounded(low, min(error, low))} to {rounded(high, error)}"
+        return f"{rounded(self.estimate, error)} ± {rounded(error, error)}, 95% interval {interval}"
+
+
+def consensus(
+    value: Any,
+    error: Any = None,
+    *,
+    lower: Any = None,
+    upper: Any = None,
+    group: Any = None,
+    labels: Any = None,
+    covariance: None = None,
+    method: Literal["joint", "pairwise"] = "joint",
+    dispersion: Literal["multiplicative", "additive"] = "multiplicative",
+    sigma: float | None = None,
+    prior: Prior | None = None,
+    workers: int = 1,
+) -> LogarithmicFit:
+    """Fit the consensus of the logarithms of some positive results.
+
+    Parameters
+    ----------
+    value, error
+        The results and their standard deviations, in their own units, with NaN in `value` for each that
+        is only a limit. An error is divided by its value, or by its limit. A leading axis makes a batch.
+    lower, upper
+        Bounds in the same units. A detection limit goes in `upper`; a lower bound of 0 says nothing.
+    group, labels, method, dispersion, sigma, prior, workers
+        As for `condbias.consensus`. Without errors, σ is the deviation of the natural logarithms.
+        `covariance` and a prior on the mean are refused.
+
+    Examples
+    --------
+    >>> from condbias import logarithmic
+    >>> round(logarithmic.consensus([1, 10, 100]).estimate, 6)
+    10.0
+    """
+    options = {"group": group, "covariance": covariance, "method": method, "dispersion": dispersion}
+    options |= {"sigma": sigma, "prior": prior, "workers": workers}
+    return LogarithmicFit(
+        *fit_on_scale(LogarithmicFit.scale, Units(value, "value"), error, lower, upper, labels, **options)
+    )
