@@ -174,7 +174,12 @@ def check_deletion_path(problem, steps, rerank):
 def check_biases(problem, positions, coef):
     """The closed forms of a problem with no bounds, for a set of exact units and a vector of coefficients."""
     fit, whole = problem.fit(), problem.oracle()
-    rounding = ROUNDING * abs(floats(whole.weights)) @ abs(whole.model.X) @ abs(coef)
+    X, exact = whole.model.X, whole.model.exact
+    rounding = ROUNDING * abs(floats(whole.weights)) @ abs(X) @ abs(coef)
+    # Rounding X moves the units' weights in the estimate, by the condition number of the weighted design.
+    gains = np.array([float(biases.predictor(whole, precise(row))) for row in np.eye(len(X))[exact]])
+    weighted = X[exact] / np.sqrt(floats(whole.covariance))[exact, None]
+    rounding += np.finfo(float).eps * condition_number(weighted) * abs(gains) @ abs(X[exact]) @ abs(coef)
 
     def check(name, actual, expected, *fits):
         tolerance = bias_tolerance(*fits) + rounding + CLOSED_FORM * abs(expected)

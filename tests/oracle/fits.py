@@ -114,7 +114,9 @@ class Prediction(Fit):
         self.completed[~exact] = floats(z)
         self.estimate = float(weights[exact] @ precise(model.y[exact]) + weights[~exact] @ z)
         risk = float(method.risk(weights[~exact], self.sigma))
-        if risk >= 0 and not math.isnan(self.sigma):
+        if exact.all():
+            self.risk = self.std_error = 0.0
+        elif risk >= 0 and not math.isnan(self.sigma):
             self.risk, self.std_error = risk, math.sqrt(risk)
 
     def without(self, positions):
@@ -219,10 +221,8 @@ class Consensus(Fit):
             self.estimate = self._pool(means, 1 / variances, within, self.dof)
         else:
             self._pool_exact_results()
-            if not stranded.any():
+            if self.kept.any() and not stranded.any():
                 self.estimate = float(self.weights[self.kept] @ self._filled[self.kept])
-        if unscaled:
-            self.scatter = NAN
         at_least = 1 if self.quoted and model.sigma is None else 0
         self.std_error = math.sqrt(np.maximum(at_least, self.scatter) / self.information)
 
@@ -242,7 +242,7 @@ class Consensus(Fit):
         if self.model.sigma is not None:
             self.scatter, self.scatter_dof = self.model.sigma**2, math.inf
         elif self.scatter_dof == 0:
-            self.scatter, self.scatter_dof = 1.0, math.inf
+            self.scatter, self.scatter_dof = 1.0 if self.quoted else NAN, math.inf
         else:
             self.scatter = float((within + information @ (means - centre) ** 2) / self.scatter_dof)
         return float(centre)
@@ -260,6 +260,8 @@ class Consensus(Fit):
 
     @cached_property
     def risk(self):
+        if self.method is not None and self.kept.any() and self.model.exact[self.kept].all():
+            return 0.0
         if self.method is None or not self.predictable:
             return NAN
         risk = float(self.method.risk(self.weights[self.used & ~self.model.exact], self.moment_sigma))

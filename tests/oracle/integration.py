@@ -75,9 +75,8 @@ class Integrand:
         self.width = floats(box.upper - box.lower)
         self.gap = np.clip(0, self.lower, self.upper)
         self.anchor = np.minimum(np.maximum(location, box.lower), box.upper)
-        distance = (self.gap[:, None] / box.deviation) ** 2 / 2
-        self.log_chance = np.log(box.chance) - (distance - distance.min(1, keepdims=True))
-        self.log_offset = -distance.min(1).sum() - self.origin @ self.origin / 2
+        self.widest = box.deviation.max(1, keepdims=True, initial=0)
+        self.log_offset = -((self.gap / self.widest[:, 0]) ** 2).sum() / 2 - self.origin @ self.origin / 2
 
     def __call__(self, v):
         """At each row of v: log density − log_offset and its rounding error, then three moments per unit.
@@ -92,8 +91,9 @@ class Integrand:
         log_mass, excess, variance = standard_interval(a, b, width)
         moved = np.clip(location, lower, upper) - gap
         change = moved - location
-        fall = change * (change + 2 * gap) / (2 * deviation**2)
-        log_mass += self.log_chance - fall
+        fall = change * (change + 2 * gap) / (2 * self.widest**2)
+        distance = np.clip(location, lower, upper) - location
+        log_mass += np.log(self.box.chance) - fall - distance**2 / 2 * (deviation**-2 - self.widest**-2)
 
         largest = log_mass.max(2, keepdims=True)
         share = np.exp(log_mass - largest)

@@ -1,6 +1,6 @@
 # Deletions from a stratified model, side by side. The fit itself is one change that edits nothing.
 
-from condbias._kernels.figures cimport Output
+from condbias._kernels.figures cimport Output, Settings
 from condbias._kernels.job cimport Doubles
 from condbias._kernels.strata cimport Model
 
@@ -69,3 +69,12 @@ cdef void set_scales(const Model* model, Changes* changes) noexcept nogil
 
 cdef inline Py_ssize_t change_of(const Edits* edits, Py_ssize_t edit) noexcept nogil:
     return edit if edits.change == NULL else edits.change[edit]
+
+
+cdef inline bint is_centre(Settings settings) noexcept nogil:
+    """Whether the estimate is the strata's weighted centre rather than l'y."""
+    return settings.joint and not settings.population
+
+
+cdef inline Wants with_estimate(const Model* model, Wants wants) noexcept nogil:
+    return Wants(wants.spread or is_centre(model.settings), wants.target or not is_centre(model.settings), wants.risk)

@@ -30,15 +30,13 @@ cdef int reserve_changes(Model* model, Changes* changes, Py_ssize_t count) excep
 
 
 cdef Wants wants_of(const Model* model, const Output* output) noexcept nogil:
-    cdef Wants wants
-    cdef bint estimate = output.columns[ESTIMATE] != NULL or output.columns[BIAS] != NULL or output.status != NULL
     cdef bint error = output.columns[STD_ERROR] != NULL
-    wants.risk = output.columns[RISK] != NULL
-    if model.settings.population:
-        return Wants(False, estimate, wants.risk or error)
-    wants.target = estimate and not model.settings.joint
-    wants.spread = (error or (estimate and model.settings.joint) or output.columns[CHI2] != NULL
-                    or output.columns[SCATTER] != NULL or output.columns[INFORMATION] != NULL)
+    cdef Wants wants = Wants(False, False, output.columns[RISK] != NULL or (error and model.settings.population))
+    if not model.settings.population:
+        wants.spread = (error or output.columns[CHI2] != NULL or output.columns[SCATTER] != NULL
+                        or output.columns[INFORMATION] != NULL)
+    if output.columns[ESTIMATE] != NULL or output.columns[BIAS] != NULL or output.status != NULL:
+        return with_estimate(model, wants)
     return wants
 
 

@@ -170,5 +170,5 @@ cdef int list_deletions(Model* model, Changes* changes, const Py_ssize_t* sets, 
     model.strata[model.stratum_count].first_edit = end
     least = CANCELLED * model.rss
     for c in range(changes.count):
-        changes.doubt[c] += 1.0 if changes.rss[c] < least and changes.dof[c] > 0.0 else 0.0
+        changes.doubt[c] += 1.0 if changes.rss[c] < least else 0.0
     return 0

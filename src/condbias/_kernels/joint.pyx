@@ -120,6 +120,8 @@ cdef int solve_joint(JointSpace* space, Model* model, Wants wants, bint predicti
     cdef Py_ssize_t k
     if space.model == NULL:
         space.model, space.grid.job, space.spare.job = model, model.job, model.job
+        # A given sigma does not grow with the distance between groups, which magnifies any error in their weights.
+        space.grid.fine = space.spare.fine = model.settings.sigma == model.settings.sigma and model.stratum_count > 1
         space.posteriors = <Posterior*>allocate(model.job, model.stratum_count * sizeof(Posterior))
     for k in range(model.stratum_count):
         stratum = &model.strata[k]

@@ -13,9 +13,9 @@ from condbias._kernels.sums cimport dot
 from condbias._kernels.vecmath cimport at_least, fast_exp, fast_log
 
 
-cdef inline double shortfall(double edge_density, double variance) noexcept nogil:
+cdef inline double shortfall(bint fine, double edge_density, double variance) noexcept nogil:
     """Positive if the density at the grid's ends, as a share of the whole, is not negligible."""
-    return edge_density * edge_density * variance - 2e-10 * 2e-10
+    return edge_density * edge_density * variance - (1e-16 * 1e-16 if fine else 2e-10 * 2e-10)
 
 
 cdef void moments(Grid* grid, const Block* block, double total_at_anchor, Posterior* posterior) noexcept nogil:
@@ -44,7 +44,7 @@ cdef void moments(Grid* grid, const Block* block, double total_at_anchor, Poster
     posterior.variance = variance
     posterior.log_evidence = grid.log_scale + top + log(mass)
     change = weight[0] / grid.rule[0] + weight[count - 1] / grid.rule[count - 1]
-    posterior.covered = shortfall(change, variance) <= 0.0 and weight[0] + weight[count - 1] < 1e-6
+    posterior.covered = shortfall(grid.fine, change, variance) <= 0.0 and weight[0] + weight[count - 1] < 1e-6
     posterior.total = posterior.total_variance = posterior.covariance = 0.0
     if grid.detailed:
         total = dot(weight, grid.total, count)
@@ -155,7 +155,7 @@ cdef void reweight(
         edited.total_variance[c] = sums.total_variance[c] * scale - total * total
         edited.covariance[c] = sums.covariance[c] * scale - total * mean
         # Mass piled on one end node has no variance, so the grid's own is the least that counts.
-        edited.uncovered[c] = shortfall(sums.uncovered[c] * scale, at_least(square, whole.variance))
+        edited.uncovered[c] = shortfall(grid.fine, sums.uncovered[c] * scale, at_least(square, whole.variance))
 
 
 cdef int drop_bounds(
@@ -170,7 +170,7 @@ cdef int drop_bounds(
     cdef Py_ssize_t i, start, count
     reserve(scratch, grid.count)
     scratch.count, scratch.tau, scratch.anchor = grid.count, grid.tau, grid.anchor
-    scratch.detailed, scratch.log_scale = grid.detailed, 0.0
+    scratch.detailed, scratch.fine, scratch.log_scale = grid.detailed, grid.fine, 0.0
     for i in range(grid.count):
         t = grid.node[i]
         scratch.node[i], scratch.rule[i], scratch.stretch[i] = t, grid.rule[i], grid.stretch[i]
@@ -186,7 +186,9 @@ cdef int drop_bounds(
             count = min(<Py_ssize_t>CHUNK, grid.count - start)
             bound_factor(bound, grid.tau, grid.anchor, grid.node + start, count, grid.detailed, &factor)
             for i in range(count):
-                scratch.log_density[start + i] -= factor.exponent[i] + fast_log(factor.mass[i])
+                scratch.log_density[start + i] -= (
+                    factor.exponent[i] + factor.tilt * grid.node[start + i] + fast_log(factor.mass[i])
+                )
                 scratch.stretch[start + i] -= factor.stretch[i]
             if grid.detailed:
                 for i in range(count):

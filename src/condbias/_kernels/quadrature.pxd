@@ -31,6 +31,7 @@ cdef struct Grid:
     double spacing      # 0 unless the nodes are evenly spaced
     double log_scale    # what `log_density` leaves out
     double loading      # the sum of l x over the bounded units
+    bint fine           # whether to reach full double precision, rather than about 1e-10
     bint detailed       # whether `total` and `spread` are filled
     double* node        # ascending
     double* rule        # quadrature weights
@@ -41,8 +42,9 @@ cdef struct Grid:
     double* weight      # the posterior probability of each node
 
 
-# One bounded unit at each of some nodes. Its probability is mass * exp(exponent), up to a constant.
+# One bounded unit at each of some nodes. Its probability is mass * exp(exponent + tilt * t), up to a constant.
 cdef struct Factor:
+    double tilt
     double mass[CHUNK]
     double exponent[CHUNK]
     double stretch[CHUNK]

@@ -62,14 +62,17 @@ cdef double bound_factor(
     cdef double a = (bound.lower - mean) * tau * precision, b = (bound.upper - mean) * tau * precision
     cdef double start = at_least(at_least(a, -b), 0.0), above = a - start, below = -b - start
     cdef double width = bound.width * tau * precision, step, rise, ratio, chance, part, change
+    cdef double side = 0.0 if start < 30.0 else 1.0 if a > 0.0 else -1.0
     cdef Py_ssize_t i
     cdef int component
+    # A far bound's steep slope is kept apart, to cancel against the others' once rather than at each node.
+    factor.tilt = -start * side * slope
     for i in range(count):
         step = slope * node[i]
         t.a[i], t.b[i], t.width[i] = a + step, b + step, width
-        # Taken from the anchor, so that a bound a million deviations away does not cancel.
         rise = at_least(at_least(above + step, below - step), -start)
-        factor.exponent[i] = -rise * (start + 0.5 * rise)
+        factor.exponent[i] = start * (side * step - rise) - 0.5 * rise * rise
+        factor.exponent[i] = -0.5 * step * step if (side != 0.0) & (side * step > -start) else factor.exponent[i]
         peak[i] = start + rise
     truncate(&t, count, bound)
     chance = 1.0 if bound.components == 1 else 1.0 / 6.0
@@ -114,18 +117,19 @@ cdef int evaluate(Grid* grid, const Block* block, Py_ssize_t first, Py_ssize_t c
     cdef double* total = grid.total + first
     cdef double* spread = grid.spread + first
     cdef double information = block.information, centre = (block.shift - grid.anchor) * grid.tau, weight, loading
+    cdef double tilt = information * centre
     cdef const Bound* bound
     cdef Py_ssize_t i, j
     for i in range(count):
-        log_density[i] = information * node[i] * (centre - 0.5 * node[i])
         mass[i] = 1.0
-        stretch[i] = total[i] = spread[i] = 0.0
+        log_density[i] = stretch[i] = total[i] = spread[i] = 0.0
     grid.log_scale = -0.5 * information * centre * centre
     for j in range(block.count):
         bound = &block.bounds[j]
         if bound.edit == block.skipped:
             continue
         grid.log_scale += bound_factor(bound, grid.tau, grid.anchor, node, count, grid.detailed, &factor)
+        tilt += factor.tilt
         for i in range(count):
             mass[i] *= factor.mass[i]
             log_density[i] += factor.exponent[i]
@@ -137,16 +141,12 @@ cdef int evaluate(Grid* grid, const Block* block, Py_ssize_t first, Py_ssize_t c
                 spread[i] += weight * weight * factor.variance[i]
         # Multiplying the masses saves a logarithm for each unit, until they near underflow.
         if j % 32 == 31 or mass[0] < 1e-60 or mass[count - 1] < 1e-60:
-            fold_mass(log_density, mass, count)
-    fold_mass(log_density, mass, count)
-    return spend(grid.job, 15.0 * block.count * count)
-
-
-cdef void fold_mass(double* log_density, double* mass, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i
+            for i in range(count):
+                log_density[i] += fast_log(mass[i])
+                mass[i] = 1.0
     for i in range(count):
-        log_density[i] += fast_log(mass[i])
-        mass[i] = 1.0
+        log_density[i] += fast_log(mass[i]) + node[i] * (tilt - 0.5 * information * node[i])
+    return spend(grid.job, 15.0 * block.count * count)
 
 
 cdef int climb(Grid* grid, const Block* block, double* gradient, double* curvature) except -1 nogil:
@@ -227,15 +227,15 @@ cdef double panel_width(const Grid* grid, const Block* block, double start, doub
         for component in range(bound.components):
             precision = 1.0 / bound.errors[component]
             rate = -direction * bound.loading * precision
-            # Deep in the tail a wider component takes over.
-            end = STEP_END if component else INFINITY
+            # Deep in the tail a wider component takes over; later if an interval makes its own mass small.
+            end = INFINITY if component == 0 else STEP_END if bound.width == INFINITY else 1.5 * STEP_END
             distance = at_most(distance_to_step(a * precision, rate, end), distance_to_step(-b * precision, -rate, end))
             if distance == 0.0:
                 sharpest = rate * rate
             else:
                 clear = at_most(clear, distance)
         curvature += sharpest
-    return at_most(PANEL_WIDTH / sqrt(curvature), clear)
+    return at_most(PANEL_WIDTH * (0.6 if grid.fine else 1.0) / sqrt(curvature), clear)
 
 
 cdef int march(Grid* grid, const Block* block, double direction, double depth, double* top) except -1 nogil:
@@ -305,15 +305,16 @@ cdef int build_grid(Grid* grid, const Block* block, double reach) except -1 nogi
 
     The caller sets `tau`, `detailed`, and `anchor` as a guess at the mode.
     """
-    cdef double gradient, curvature, centre, half, top
+    cdef double gradient, curvature, centre, half, top, spacing = SPACING * (0.78 if grid.fine else 1.0)
     cdef Py_ssize_t i, count
+    reach += 2.2 * grid.fine
     climb(grid, block, &gradient, &curvature)
     # The bounds only add concavity, so the exact results' own curvature gives a window that is wide enough.
     centre = gradient / block.information
     half = sqrt(centre * centre + reach * reach / block.information)
     curvature = sharpest_curvature(grid, block, centre - half, centre + half)
-    if 2.0 * half * sqrt(curvature) / SPACING < CHUNK - 1:
-        count = (<Py_ssize_t>ceil(2.0 * half * sqrt(curvature) / SPACING) + 4) // 4 * 4
+    if 2.0 * half * sqrt(curvature) / spacing < CHUNK - 1:
+        count = (<Py_ssize_t>ceil(2.0 * half * sqrt(curvature) / spacing) + 4) // 4 * 4
         reserve(grid, count)
         grid.count, grid.spacing = count, 2.0 * half / (count - 1)
         for i in range(count):

@@ -55,7 +55,7 @@ cdef int delete_rows(
             deleted[j] = residual[j] / left[j]
         for j in range(tile.rows):
             i = tile.position[j]
-            if not left[j] > CANCELLED or (not bias_alone and outcome.dof > 0.0 and residual[j] * deleted[j] > most):
+            if not left[j] > CANCELLED or (not bias_alone and residual[j] * deleted[j] > most):
                 space.doubted[space.doubts] = i
                 space.doubts += 1
             elif bias_alone:
@@ -118,7 +118,7 @@ cdef bint downdate_set(DeletionSpace* space, const Regression* model, Py_ssize_t
         return False
     solve_transposed(space.matrix, p, p, step)
     edited.rss -= dot(step, step, p)
-    return edited.dof <= 0.0 or not edited.rss < CANCELLED * model.rss
+    return model.rss == 0.0 or not edited.rss < CANCELLED * model.rss
 
 
 cdef void move_bounds(DeletionSpace* space, const Regression* model, const Latent* latent, Py_ssize_t c, Outcome* outcome) noexcept nogil:

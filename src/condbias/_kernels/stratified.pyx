@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, NAN, exp, log
 from libc.string cimport memset
 
 from condbias._kernels.changes cimport (
-    Baseline, Changes, Wants, add_normal_strata, reserve_changes, set_scales, start_sums, wants_of,
+    Baseline, Changes, Wants, add_normal_strata, reserve_changes, set_scales, start_sums, wants_of, with_estimate,
 )
 from condbias._kernels.downdates cimport list_deletions
 from condbias._kernels.figures cimport (
@@ -93,7 +93,7 @@ cdef int refit(Run* run, bint predicting) except -1 nogil:
             typical = (run.model.dof + run.model.live) / run.fit.share[0]
             find_root(log_precision, run, log(typical * (exp(-excess) - 1.0) + 1e-300), 1.0 - exp(excess) + 1e-9,
                       -INFINITY, INFINITY, &root)
-    solve(run, exp(root), True, run.wants, predicting)
+    solve(run, exp(root), True, with_estimate(&run.model, run.wants), predicting)
     run.model.converged &= root == root
     return 0
 
