@@ -43,7 +43,9 @@ def censoring(rng, size):
     mechanisms = {
         "none": simulate,
         "one common limit": lambda *given, **more: simulate(*given, censored=0.1, **more),
-        "a limit for each result": lambda *given, **more: simulate(*given, censored=0.1, limit_spread=1, **more),
+        "a limit for each result": lambda *given, **more: simulate(
+            *given, censored=0.1, limit_spread=1, **more
+        ),
         "a random tenth": random_tenth,
     }
     designs = {"equal errors": {"error_spread": 0}, "unequal errors": {}, "three groups": {"groups": GROUPS}}
@@ -51,7 +53,10 @@ def censoring(rng, size):
         for design, options in designs.items():
             data = draw(rng, size, **options)
             for method in ("joint", "pairwise"):
-                yield f"{mechanism}, {design}, {method}", calibration_rate(cb.consensus(**data, method=method), rng)
+                yield (
+                    f"{mechanism}, {design}, {method}",
+                    calibration_rate(cb.consensus(**data, method=method), rng),
+                )
 
 
 def models(rng, size):

@@ -79,7 +79,11 @@ class Simulator:
     def _group_directions(self) -> tuple[Positions, Positions, Positions, Floats] | None:
         """For a consensus of several groups: the units' groups, their order, its breaks, and unit vectors."""
         problem = self._problem
-        if not isinstance(problem, StratifiedProblem) or problem.settings.population or problem.stratum is None:
+        if (
+            not isinstance(problem, StratifiedProblem)
+            or problem.settings.population
+            or problem.stratum is None
+        ):
             return None
         _, group, counts = np.unique(problem.stratum[self._observed], return_inverse=True, return_counts=True)
         if len(counts) == 1 or not self.has_scatter:
