@@ -2,8 +2,8 @@
 
 Usage: python bench/background.py [REPLICATES]
 
-Each laboratory measures F14C with the same normal error, and reports an age with its error in years or, within
-two errors of zero, the minimum age at which it would have detected the sample.
+Each laboratory measures F14C with the same normal error, and reports an age with its error in years or,
+within two errors of zero, the minimum age at which it would have detected the sample.
 """
 
 import sys

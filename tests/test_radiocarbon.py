@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -53,10 +54,10 @@ def test_ages_are_fitted_as_fractions(options):
     fit, stretch = radiocarbon.consensus(AGE, ERROR, **BOUNDS, **options), 8033 / expected.estimate
     assert fit.f14c.estimate == pytest.approx(expected.estimate, rel=1e-9)
     assert_allclose(
-        [fit.estimate, fit.std_error, fit.risk, fit.tau, fit.sigma],
-        [years(expected.estimate), stretch * expected.std_error, stretch**2 * expected.risk]
-        + [stretch * expected.tau, expected.sigma],
+        [fit.estimate, fit.std_error, fit.risk],
+        [years(expected.estimate), stretch * expected.std_error, stretch**2 * expected.risk],
     )
+    assert_allclose([fit.tau, fit.sigma], [stretch * expected.tau, expected.sigma])
     assert_allclose(fit.conf_int(0.9), years(expected.conf_int(0.9))[::-1])
     assert_allclose(fit.completed, years(expected.completed))
     assert_array_equal(fit.completed[:6], AGE[:6])
@@ -132,6 +133,49 @@ def test_the_path_and_the_data_are_in_the_users_units(module):
     assert fit.group_summary().mean[0] == pytest.approx(fit.completed.mean())
 
 
+@pytest.mark.parametrize("module", MODULES)
+@pytest.mark.parametrize(("direction", "key"), [("either", abs), ("up", float), ("down", np.negative)])
+def test_the_most_influential_pair_is_that_of_brute_force(module, direction, key):
+    fit = module.consensus(AGE[:6], ERROR[:6])
+    best = max(combinations(range(6), 2), key=lambda pair: key(fit.without(pair).estimate - fit.estimate))
+    subset = fit.most_influential(2, direction)
+    assert tuple(subset.positions) == best
+    assert subset.optimal is True
+    assert subset.bias == pytest.approx(fit.estimate - fit.without(best).estimate)
+    assert_array_equal([subset.value, subset.own_bias], [AGE[:6][[*best]], fit.influence().bias[[*best]]])
+    batch = module.consensus([AGE[:6]] * 2, ERROR[:6]).most_influential(2, direction)
+    assert_allclose(batch.bias, subset.bias)
+
+
+def test_either_direction_is_judged_in_years():
+    # Deleting the first moves F14C further; deleting the last moves the age further.
+    fit = from_fractions([0.0045, 0.0100, 0.0100, 0.0150], [1e-4] * 4)
+    assert fit.f14c.most_influential(1).positions.tolist() == [0]
+    assert fit.most_influential(1).positions.tolist() == [3]
+
+
+def test_the_smallest_set_passes_an_age():
+    fit = radiocarbon.consensus(AGE[:6], ERROR[:6])
+    subset = fit.smallest_set(38000)
+    assert subset.positions.tolist() == [2]
+    assert fit.estimate < 38000 < subset.estimate
+    with pytest.raises(ValueError, match="On the F14C scale: No deletion"):
+        fit.smallest_set(50000)
+    with pytest.raises(ValueError, match="off the F14C scale"):
+        fit.smallest_set(-4e9)
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_calibration_and_the_forward_search_are_in_the_users_units(module):
+    fit = module.consensus(AGE[:6], ERROR[:6])
+    ours, fitted = fit.calibrate(99, rng=1), fit.fitted.calibrate(99, rng=1)
+    assert_array_equal(ours.p_value, fitted.p_value)
+    assert ours.threshold() / fit.std_error == pytest.approx(fitted.threshold() / fit.fitted.std_error)
+    assert_array_equal(ours.flagged(0.5), ours.p_value <= 0.5)
+    search = fit.forward_search()
+    assert_allclose(search.estimate[[0, -1]], [AGE[search.order[0]], fit.estimate])
+
+
 def test_background_is_a_minimum_age():
     fit = from_fractions([0.0006, 0.0008], [0.0006, 0.0006])
     assert fit.at_background is True
@@ -155,6 +199,7 @@ def test_a_deletion_that_reaches_background_keeps_its_rank():
     assert_array_equal(np.isnan(fit.influence().bias), [False, False, True])
     assert fit.influence().ranking[0] == 2
     assert fit.without(2).at_background
+    assert "older than" in repr(fit.most_influential(1))
     assert "only a limit without any one of: 2" in " ".join(repr(fit).split())
 
 

@@ -4,10 +4,10 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from oracle import fits
 from scipy import stats
 
 import condbias as cb
-from oracle import fits
 
 NAN = math.nan
 VALUE = np.array([101, 96, 109, 100, 88, 103, NAN, NAN, NAN, NAN])

@@ -18,7 +18,7 @@ from condbias._types import Figure, Flags, Floats
 
 
 class Scale(ABC):
-    """A monotone map from the user's units to those that are fitted. Callers silence floating-point warnings."""
+    """A monotone map from the user's units to those fitted. Callers silence floating-point warnings."""
 
     name: ClassVar[str]
     direction: ClassVar[int]
@@ -52,7 +52,7 @@ class Scale(ABC):
 
 
 class Given(NamedTuple):
-    """Private copies of the inputs, in the user's units, each with one shared row or one for each replicate."""
+    """Private copies of the inputs as given, each with one shared row or one for each replicate."""
 
     value: Floats
     error: Floats | None
@@ -108,7 +108,7 @@ def _closed(limits: Floats | None, floor: float = -math.inf) -> Floats:
     return np.where(np.isfinite(limits) & (limits > floor), limits, np.nan)
 
 
-def _mapped(scale: Scale, given: Given) -> dict[str, Floats]:
+def _mapped(scale: Scale, given: Given) -> dict[str, Any]:
     """Whatever `consensus` will refuse is left unmapped, so that its message is in the user's units."""
     value = scale.forward(given.value)
     np.copyto(value, given.value, where=np.isinf(given.value))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -17,8 +17,11 @@ from condbias._scaled_results import ScaledFigures, ScaledInfluence, scaled_path
 from condbias._types import Figure, Floats
 
 if TYPE_CHECKING:
+    from condbias._calibration import Calibration
+    from condbias._forward import ForwardSearch
     from condbias._path import DeletionPath
     from condbias._scores import Scores
+    from condbias._subsets import Subset
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -123,6 +126,32 @@ class ScaledFit(ScaledFigures, ABC):
         """ζ and probabilities from the fitted scale, with differences in the user's units."""
         others = self.influence(by)
         return scaled_scores(self.fitted.scores(by), others, self.data.value if by is None else None)
+
+    def calibrate(self, replicates: int = 9999, *, rng: Any = None) -> Calibration:
+        """The p-values of the fitted scale, with `measure` and its threshold converted as `std_error` is.
+
+        Where there is no estimate in the user's units, those two stay on the fitted scale.
+        """
+        result = self.fitted.calibrate(replicates, rng=rng)
+        stretch = np.expand_dims(np.nan_to_num(self._stretched(1.0), nan=1.0), -1)
+        return replace(result, measure=result.measure * stretch, _largest=result._largest * stretch)
+
+    def most_influential(self, k: int, direction: Literal["either", "up", "down"] = "either") -> Subset:
+        """The `k` results whose deletion together moves the estimate furthest, in the user's units."""
+        from condbias._scaled_subsets import most_influential
+
+        return most_influential(self, k, direction)
+
+    def smallest_set(self, past: float) -> Subset:
+        """The fewest results whose deletion moves the estimate past a value in the user's units."""
+        from condbias._scaled_subsets import smallest_set
+
+        return smallest_set(self, past)
+
+    def forward_search(self) -> ForwardSearch:
+        """The search on the fitted scale, with its estimates mapped back if the whole fit's can be."""
+        search, unstated = self.fitted.forward_search(), np.expand_dims(np.isnan(self.estimate), -1)
+        return replace(search, estimate=np.where(unstated, np.nan, self._back(search.estimate)))
 
     @abstractmethod
     def headline(self) -> str:

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from condbias._correlated_scores import correlated_means
+from condbias._group_summary import group_summary
+from condbias._problem import Problem
 from condbias._stratified import StratifiedProblem
 from condbias._tabular import Tabular
 from condbias._types import Array, Flags, Floats, Positions
 
 if TYPE_CHECKING:
+    from condbias._dense.problem import DenseProblem
     from condbias._fit import Fit
 
 # Where an unknown error may lie, in deviations of the logs of those quoted, and with what probability.
@@ -35,7 +39,7 @@ class Scores(Tabular):
     difference: Floats
     """`value` less `consensus`."""
     uncertainty: Floats
-    """The standard uncertainty of `difference`: the value's own and that of `consensus`, in quadrature."""
+    """The standard uncertainty of `difference`: the value's own with that of `consensus`."""
     zeta: Floats
     """`difference` over `uncertainty`."""
     probability: Floats
@@ -50,16 +54,16 @@ class _Sets:
     """Moves figures between the units and the sets that they belong to. Without `numbers` each is its own."""
 
     def __init__(self, numbers: Positions | None) -> None:
-        self._numbers = numbers
+        self.numbers = numbers
         if numbers is not None:
             sizes = np.bincount(numbers)
             self._order, self._starts = numbers.argsort(kind="stable"), sizes.cumsum() - sizes
 
     def gather(self, combine: np.ufunc, rows: Array) -> Array:
-        return rows if self._numbers is None else combine.reduceat(rows[:, self._order], self._starts, axis=1)
+        return rows if self.numbers is None else combine.reduceat(rows[:, self._order], self._starts, axis=1)
 
     def spread(self, rows: Array) -> Array:
-        return rows if self._numbers is None else rows[:, self._numbers]
+        return rows if self.numbers is None else rows[:, self.numbers]
 
 
 def scores(fit: Fit, by: Any) -> Scores:
@@ -68,48 +72,55 @@ def scores(fit: Fit, by: Any) -> Scores:
         raise ValueError(
             "scores() is defined for a consensus, not for `predict`. Read influence().studentized_residual."
         )
-    if not isinstance(problem, StratifiedProblem):
+    settings, (lower, upper) = problem.settings, problem.limits()
+    limited = np.isfinite(lower) | np.isfinite(upper)
+    if not isinstance(problem, StratifiedProblem) and (settings.additive or limited.any()):
+        other = "bounds" if limited.any() else "additive dispersion"
         raise ValueError(
-            "scores() is not defined with `covariance`: ζ takes a result to be independent of the others. "
+            f"scores() is not defined for `covariance` with {other}. "
             "Read influence().bias, or fit with `error`."
         )
-    settings, others = problem.settings, fit.influence(by)
+    others = fit.influence(by)
     assert others._deletions is not None
     sets = _Sets(others._deletions.sets)
     # ζ tests a quoted error as it stands. Only a given σ, or the want of any errors, puts a scale on it.
     scaled = not settings.quoted or not math.isnan(settings.sigma)
     others._compute(["estimate", "std_error", *["scatter"] * scaled, *["tau"] * settings.additive])
     centre, centre_error = others._rows("estimate"), others._rows("std_error")
+    scale = others._rows("scatter") if scaled else np.ones((1, len(others)))
     counted = problem.kept() | ~sets.spread(sets.gather(np.logical_or, problem.kept()))
+    exact, probability = ~np.isnan(problem.value) & counted, np.broadcast_to(np.nan, centre.shape)
 
     with np.errstate(all="ignore"):
-        scale = others._rows("scatter") if scaled else np.ones((1, len(others)))
-        extra = sets.spread(others._rows("tau")) ** 2 if settings.additive else np.zeros((1, 1))
-        variance = problem.variances() + extra
-        if by is None:
-            value = np.broadcast_to(problem.value, centre.shape)
-            difference, own = value - centre, np.where(np.isnan(value), np.nan, variance)
+        if isinstance(problem, StratifiedProblem):
+            extra = sets.spread(others._rows("tau")) ** 2 if settings.additive else np.zeros((1, 1))
+            value, own = _independent_means(problem, exact, extra, sets)
+            if (bounded := limited & counted).any():
+                law = map(sets.spread, (centre, centre_error, scale))
+                probability = sets.gather(np.fmin, _bound_probability(problem, bounded, extra, *law))
         else:
-            exact = ~np.isnan(problem.value) & counted
-            weight = np.where(exact, 1 / variance, 0.0)
-            total = sets.gather(np.add, weight)
-            value = sets.gather(np.add, np.where(exact, weight * problem.value, 0.0)) / total
-            value = np.broadcast_to(value, centre.shape)
-            difference, own = value - centre, np.where(total > 0, 1 / total, np.nan)
-        uncertainty = np.sqrt(scale * own + centre_error**2)
-        zeta = difference / uncertainty
-
-        lower, upper = problem.limits()
-        bounded = (np.isfinite(lower) | np.isfinite(upper)) & counted
-        probability = np.broadcast_to(np.nan, centre.shape)
-        if bounded.any():
-            each = _bound_probability(
-                problem, bounded, extra, *map(sets.spread, (centre, centre_error, scale))
+            matrices, sound = cast("DenseProblem", problem).matrices, ~np.isnan(fit._rows("estimate"))
+            # A failed replicate's matrix may have no inverse, unless it has served another.
+            sound |= len(matrices) == 1 and sound.any()
+            numbers = sets.spread(np.arange(len(others))[None])[0]
+            value, own, shared = correlated_means(
+                matrices, problem.value, problem.exact() & sound, exact & sound, numbers
             )
-            probability = sets.gather(np.fmin, each)
-    return Scores(
-        others.labels, *map(fit._shaped, (value, centre, difference, uncertainty, zeta, probability))
-    )
+            own = own - 2 * shared / others._rows("information")
+        difference, uncertainty = value - centre, np.sqrt(scale * own + centre_error**2)
+        figures = (value, centre, difference, uncertainty, difference / uncertainty, probability)
+    return Scores(others.labels, *(fit._shaped(np.broadcast_to(rows, centre.shape)) for rows in figures))
+
+
+def _independent_means(problem: Problem, exact: Flags, extra: Floats, sets: _Sets) -> tuple[Floats, Floats]:
+    """Each set's weighted mean and its variance."""
+    variance = problem.variances() + extra
+    if sets.numbers is None:
+        return problem.value, np.where(exact, variance, np.nan)
+    weight = np.where(exact, 1 / variance, 0.0)
+    total = sets.gather(np.add, weight)
+    mean = sets.gather(np.add, np.where(exact, weight * problem.value, 0.0)) / total
+    return mean, np.where(total > 0, 1 / total, np.nan)
 
 
 def _bound_probability(
@@ -142,8 +153,6 @@ def _bound_probability(
 
 def _possible_variances(problem: StratifiedProblem) -> list[tuple[float, Floats]]:
     """Each unit's w with its probability, a missing error being filled in as the fit fills it."""
-    from condbias._group_summary import group_summary
-
     variance = problem.variances()
     missing = np.isnan(variance)
     if not missing.any():

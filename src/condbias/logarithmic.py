@@ -20,7 +20,7 @@ class _Logarithm(Scale):
     name = "log"
     direction = 1
     floor = 0.0
-    requirement = "is not positive, so it has no logarithm. Give the result as below a detection limit, or drop the row."
+    requirement = "is not positive, so it has no logarithm. Give a detection limit, or drop the row."
 
     def admits(self, given: Floats) -> Flags:
         return given > 0
