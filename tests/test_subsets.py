@@ -102,7 +102,7 @@ def test_smallest_set_is_the_smallest(kind, data, share):
         fit.smallest_set(fit.estimate + shift)
 
 
-@pytest.mark.parametrize("kind", ["plain", "bounded", "regression"])
+@pytest.mark.parametrize("kind", ["plain", "bounded", "bounded regression"])
 @some.fewer_examples
 @given(st.data())
 def test_bias_agrees_with_the_oracle(kind, data):
@@ -257,6 +257,43 @@ def test_a_batch_of_populations_with_their_own_samples():
     for row in range(6):
         biases = brute_force(cb.predict(y[row], X[row]), 3)
         assert tuple(batch.positions[row]) == max(biases, key=lambda members: abs(biases[members]))
+
+
+@pytest.mark.parametrize("shape", ["general", "stratified", "calendar", "lever"])
+@pytest.mark.parametrize("outlier", [0, 4e9, 1e30])
+def test_the_tree_of_a_regression_agrees_with_the_general_route(monkeypatch, shape, outlier):
+    rng = np.random.default_rng(3)
+    X = some.design(rng, shape, 30, 3)
+    y = np.append(rng.normal(size=(4, 18)), np.full((4, 12), np.nan), axis=1)
+    y[np.arange(4), [0, 7, 12, 17]] += outlier
+    fit = cb.predict(y, X, variance=rng.uniform(1, 3, 30), workers=2)
+    with monkeypatch.context() as patch:
+        patch.delattr(enumeration, "_complete_stems")
+        walked = [fit.most_influential(4, direction) for direction in GAINS]
+    monkeypatch.setattr(enumeration, "_is_regression", lambda trials: False)
+    for direction, found in zip(GAINS, walked, strict=True):
+        expected = fit.most_influential(4, direction)
+        assert found.optimal.all()
+        np.testing.assert_allclose(found.estimate, expected.estimate, rtol=1e-8)
+        np.testing.assert_allclose(found.estimate, fit.without(found.positions).estimate, rtol=1e-8)
+
+
+def test_a_small_sample_of_a_large_population_is_enumerated():
+    rng = np.random.default_rng(4)
+    X = np.column_stack([np.ones(50_000), rng.lognormal(size=50_000)])
+    y = np.where(np.arange(50_000) < 52, X.sum(axis=1) + rng.normal(size=50_000), np.nan)
+    y[[3, 9, 20, 33, 51]] += 40
+    found = cb.predict(y, X).most_influential(5, "down")
+    assert (found.positions.tolist(), found.optimal) == ([3, 9, 20, 33, 51], True)
+
+
+@pytest.mark.parametrize("position", [0, 4, 9])
+def test_a_gross_outlier_does_not_hide_the_other_members(position):
+    given = simulated(10, censored=0) | {"group": None}
+    given["value"][[position, 5]], given["lower"][5] = (1e40, np.nan), 0.5
+    fit = cb.consensus(**given)
+    rest = fit.without([position]).most_influential(2, "down")
+    assert set(fit.most_influential(3, "down").positions) == {position, *rest.positions}
 
 
 def test_printing():

@@ -39,7 +39,8 @@ cdef inline double pivot_near(
     cdef double expected = <double>rank / count * SAMPLE, margin, first, second, third
     cdef Py_ssize_t i
     if count < 8 * SAMPLE:
-        first, second, third = any_of(keys, count, state), any_of(keys, count, state), any_of(keys, count, state)
+        first, second = any_of(keys, count, state), any_of(keys, count, state)
+        third = any_of(keys, count, state)
         if 4 * rank < count:
             return min(first, second, third)
         if 4 * rank > 3 * count:

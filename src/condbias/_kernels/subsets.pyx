@@ -10,10 +10,12 @@ from libc.string cimport memcpy, memset
 
 from condbias._kernels.job cimport (
     Flags, Job, Rows, doubles, flag_row, flags_of, indices, positions_of, row, rows_of, spend, start_job,
-    writable, writable_positions,
+    writable, writable_codes, writable_positions,
 )
 from condbias._kernels.selection cimport Cut, cut_at, most_within
 from condbias._kernels.sums cimport LANES, lane_total
+
+include "regression_subsets.pxi"
 
 
 cdef struct Mean:
@@ -80,7 +82,9 @@ cdef void set_terms(Mean* mean, double sign, double level) noexcept nogil:
         mean.term[i] = sign * mean.weight[i] * (mean.value[i] - level)
 
 
-cdef Centre centre_of(const double* value, const double* weight, Py_ssize_t count, double origin) noexcept nogil:
+cdef Centre centre_of(
+    const double* value, const double* weight, Py_ssize_t count, double origin,
+) noexcept nogil:
     """Moves the origin until it is among the values that matter, however far off a slight one lies."""
     cdef double total[LANES]
     cdef double signed_sum[LANES]
@@ -130,7 +134,9 @@ cdef inline double excess(Centre left, Centre right) noexcept nogil:
     return (left.origin - right.origin) + (left.shift - right.shift)
 
 
-cdef int push(Mean* mean, Py_ssize_t size, double sign, double level, Choice* best, Choice* trial) except -1 nogil:
+cdef int push(
+    Mean* mean, Py_ssize_t size, double sign, double level, Choice* best, Choice* trial,
+) except -1 nogil:
     """Finds the deletion that leaves the highest mean (sign 1) or the lowest (-1), starting from `level`.
 
     Each level is just beyond the rounding error of the last mean. At the mean itself a dominant result's term
@@ -153,14 +159,14 @@ cdef int push(Mean* mean, Py_ssize_t size, double sign, double level, Choice* be
         spend(&mean.job, 100.0 + 8.0 * mean.count)
 
 
-cdef double bias_of(const Mean* mean, const Choice* choice, Py_ssize_t size, double information) noexcept nogil:
-    """From the members' own terms, so that a small bias keeps its digits."""
+cdef double bias_of(const Mean* mean, const Choice* choice, Py_ssize_t size, double whole) noexcept nogil:
+    """From the members' own terms, so that a small bias keeps its digits. `whole` is the total weight."""
     cdef double total = 0.0
     cdef Py_ssize_t i, j
     for j in range(size):
         i = choice.members[j]
         total += mean.weight[i] * ((mean.value[i] - choice.rest.origin) - choice.rest.shift)
-    return total / information
+    return total / whole
 
 
 def push_means(problem, tuple prior, sizes, signs, found, Py_ssize_t start, Py_ssize_t stop, poll):
@@ -199,7 +205,7 @@ def push_means(problem, tuple prior, sizes, signs, found, Py_ssize_t start, Py_s
 
 
 def count_fewest(problem, tuple prior, past, signs, sizes, Py_ssize_t start, Py_ssize_t stop, poll):
-    """For each replicate with a sign, write how few deletions take the mean past a value, or -1 if none do."""
+    """For each replicate with a sign, write how few deletions take the mean past a value; -1 if none do."""
     cdef list blocks = []
     cdef Mean mean
     open_mean(&mean, problem, prior, blocks, poll)

@@ -11,11 +11,11 @@ from condbias._inputs import as_numbers, choice, whole_number
 from condbias._kernels.figures import LIMIT
 from condbias._problem import Problem
 from condbias._subsets import greedy
-from condbias._subsets.enumeration import best_sets, is_affordable
+from condbias._subsets.enumeration import try_every_set
 from condbias._subsets.means import count_fewest, is_mean, push_means
 from condbias._subsets.result import Found, Subset
 from condbias._subsets.trials import Trials, trials_of
-from condbias._types import Floats, Positions
+from condbias._types import Flags, Floats, Positions
 
 __all__ = ["Subset", "most_influential", "smallest_set"]
 
@@ -47,7 +47,7 @@ def smallest_set(problem: Problem, past: Any) -> Subset:
     signs = (levels > whole).astype(np.intp) - (levels < whole)
     means = is_mean(problem)
     sizes = count_fewest(problem, levels, signs * means)
-    # With a prior, the smallest set may be every result. Whether that leaves an estimate is the model's to say.
+    # With a prior the set may be every result, and only a refit can say whether that leaves an estimate.
     means &= sizes < _candidate_counts(problem)
     sizes *= means
     found = Found.nothing(problem.replicates, sizes.max(initial=0))
@@ -55,7 +55,7 @@ def smallest_set(problem: Problem, past: Any) -> Subset:
     found.optimal[:] = (levels == whole) | (sizes < 0)
     push_means(problem, sizes, signs, found)
     for trials in trials_of(problem, (signs != 0) & ~means, whole, signs):
-        _fewest(trials, np.abs(levels - whole)[trials.rows], found)
+        _fewest(trials, (signs * levels)[trials.rows], found)
     if not problem.batched and np.isnan(found.estimate[0]):
         claim = "No deletion" if found.optimal[0] else "The search found no deletion that"
         raise ValueError(
@@ -92,44 +92,42 @@ def _levels(past: Any, problem: Problem) -> Floats:
     return np.full(problem.replicates, levels)
 
 
-def _put_enumerated(trials: Trials, size: int, found: Found, goals: Floats | None = None) -> Any:
-    """Record each best set that determines an estimate, and passes its goal if it has one. Returns which do."""
-    sets, estimate = best_sets(trials, size)
-    bias = trials.whole - estimate
-    good = ~np.isnan(estimate) if goals is None else -trials.signs * bias > goals
-    if good.any():
-        found.put(trials.rows[good], sets[good], estimate[good], bias[good])
-        found.optimal[trials.rows[good]] = True
-    return good
+def _put_proven(trials: Trials, best: Found, which: Flags, found: Found) -> None:
+    if which.any():
+        found.put(trials.rows[which], best.positions[which], best.estimate[which], best.bias[which])
+        found.optimal[trials.rows[which]] = True
 
 
-def _put_searched(one: Trials, best: greedy.Candidate | None, found: Found) -> None:
-    if best is not None:
-        found.put(one.rows[0], one.candidates[0, best.members], best.estimate, one.whole[0] - best.estimate)
+def _put_searched(one: Trials, best: greedy.Choice, found: Found) -> None:
+    estimate = one.signs[0] * best.score
+    found.put(one.rows[0], one.candidates[0, best.members], estimate, one.whole[0] - estimate)
 
 
 def _furthest(trials: Trials, size: int, found: Found) -> None:
-    if is_affordable(trials, size):
-        _put_enumerated(trials, size, found)
-        return
-    for row, wanted in enumerate(trials.signs):
-        one = trials.part(slice(row, row + 1))
-        ways = [replace(one, signs=np.array([sign])) for sign in ([wanted] if wanted else [-1, 1])]
-        rivals = [best for way in ways if (best := greedy.furthest(way, size))]
-        _put_searched(one, max(rivals, key=lambda rival: rival.gain, default=None), found)
+    proven = try_every_set(trials, size)
+    _put_proven(trials, proven, ~np.isnan(proven.estimate), found)
+    for row in np.flatnonzero(~proven.optimal):
+        one, record = trials.part(slice(row, row + 1)), -np.inf
+        for sign in [one.signs[0]] if one.signs[0] else [-1, 1]:
+            way = replace(one, signs=np.array([sign]))
+            if (best := greedy.furthest(way, size)) and best.score - sign * one.whole[0] > record:
+                record = best.score - sign * one.whole[0]
+                _put_searched(way, best, found)
 
 
 def _fewest(trials: Trials, goals: Floats, found: Found) -> None:
     """Try every set of each size in turn, and search from the first size that has too many."""
-    size = 1
-    while len(goals) and size <= trials.count and is_affordable(trials, size):
-        short = ~_put_enumerated(trials, size, found, goals)
-        trials, goals, size = trials.part(short), goals[short], size + 1
-    if size > trials.count:
-        found.optimal[trials.rows] = True
-        return
-    for row, goal in enumerate(goals):
-        one = trials.part(slice(row, row + 1))
-        best = greedy.fewest(one, goal)
-        _put_searched(one, best, found)
-        found.optimal[one.rows] = best is not None and len(best.members) == size
+    for size in range(1, trials.count + 1):
+        proven = try_every_set(trials, size)
+        passed = trials.signs * proven.estimate > goals
+        _put_proven(trials, proven, passed, found)
+        for row in np.flatnonzero(~proven.optimal):
+            one = trials.part(slice(row, row + 1))
+            if best := greedy.fewest(one, goals[row]):
+                _put_searched(one, best, found)
+                found.optimal[one.rows] = len(best.members) == size
+        short = proven.optimal & ~passed
+        if not short.any():
+            return
+        trials, goals = trials.part(short), goals[short]
+    found.optimal[trials.rows] = True

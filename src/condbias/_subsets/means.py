@@ -19,25 +19,19 @@ def is_mean(problem: Problem) -> Flags:
     settings, plain = problem.settings, np.zeros(problem.replicates, dtype=bool)
     if not isinstance(problem, StratifiedProblem) or settings.population or settings.additive:
         return plain
-    if problem.coefficients > 1:
-        if problem.prior_mean is not None:
-            return plain
-        # A missing result ties the estimate to its own group.
-        plain[:] = ~(np.isnan(problem.value) & problem.kept()).any(axis=1)
-    elif problem.prior_mean is not None and not settings.joint:
-        return plain
-    elif problem.lower is None and problem.upper is None:
-        plain[:] = True
-    else:
-        plain[:] = ~problem.bounded().any(axis=1)
+    plain[:] = (problem.lower is None and problem.upper is None) or ~problem.bounded().any(axis=1)
+    if not settings.joint and (problem.coefficients > 1 or problem.prior_mean is not None):
+        # Pairwise predicts a missing result from its own group and prior.
+        plain &= ~(np.isnan(problem.value) & problem.kept()).any(axis=1)
     return plain
 
 
 def _prior(problem: StratifiedProblem) -> tuple[float, float]:
-    """A joint consensus takes a prior as one more result, with this value and weight."""
-    if problem.prior_mean is None or problem.prior_variance is None:
+    """A joint consensus takes the priors of its groups as one more result, with this value and weight."""
+    if problem.prior_mean is None or problem.prior_variance is None or not problem.settings.joint:
         return 0.0, 0.0
-    return problem.prior_mean.item(), 1 / problem.prior_variance.item()
+    weights = 1 / problem.prior_variance
+    return float(np.average(problem.prior_mean, weights=weights)), float(weights.sum())
 
 
 def push_means(problem: Problem, sizes: Positions, signs: Positions, found: Found) -> None:

@@ -1,4 +1,4 @@
-"""Tries sets on any kind of problem: one fit without all but one member gives every last member by downdates."""
+"""Tries sets on any problem: one fit without a stem gives, by downdates, every set with one more member."""
 
 from __future__ import annotations
 
@@ -24,21 +24,35 @@ class Trials:
     candidates: Positions  # a row for each of them
     whole: Floats  # their estimates
     signs: Positions  # the way to move them, or 0 for either
+    bounded: bool  # whether any candidate is
 
     @property
     def count(self) -> int:
         return int(self.candidates.shape[1])
 
     def part(self, which: Array | slice) -> Trials:
-        return Trials(
-            self.problem, self.rows[which], self.candidates[which], self.whole[which], self.signs[which]
-        )
+        own = self.rows[which], self.candidates[which], self.whole[which], self.signs[which]
+        return Trials(self.problem, *own, self.bounded)
+
+    def batch(self, copies: int = 1) -> Problem:
+        """These replicates as a problem, with each repeated. Arrays that they share are not copied."""
+        problem, replicates = self.problem, len(self.rows) * copies
+        if problem.replicates == 1:
+            return problem if copies == 1 else replace(problem, replicates=copies)
+        rows = self.rows if len(self.rows) == 1 else self.rows.repeat(copies)
+        given = {field.name: getattr(problem, field.name) for field in fields(problem) if field.init}
+        own = {
+            name: array[rows]
+            for name, array in given.items()
+            if isinstance(array, np.ndarray) and array.ndim > 1 and len(array) == problem.replicates
+        }
+        return replace(problem, replicates=replicates, **own)
 
     @cached_property
     def seconds(self) -> float:
         """A rough time to complete one set in every way."""
-        one = _pick(self.problem, self.rows[:1])
-        each = 5e-7 if one.settings.joint and one.limit_count() else 2e-8
+        one = self.part(slice(1)).batch()
+        each = 5e-7 if one.settings.joint and self.bounded else 2e-8
         deletions = one.seconds(["estimate"], Deletions(one.units))
         return 2e-6 + 1e-8 * one.units + each * self.count + deletions
 
@@ -47,27 +61,20 @@ class Trials:
         """How many sets to complete at a time."""
         return max(1, _BLOCK // (self.problem.units * self.problem.coefficients))
 
-    def complete(self, stems: Positions) -> tuple[Floats, Floats]:
-        """The estimate without each stem and each further candidate, and how far that is the wanted way.
+    def complete(self, stems: Positions) -> Floats:
+        """The estimate without each stem and each further candidate: (replicates, stems, candidates).
 
-        Both have shape (replicates, stems, candidates). A set that is undetermined, or repeats a member,
-        gains minus infinity.
+        It is NaN where it is undetermined, or the candidate is in the stem.
         """
-        replicates, units = len(self.rows), self.problem.units
-        flags = np.zeros((replicates, len(stems), units), dtype=bool)
+        units = self.problem.units
+        flags = np.zeros((len(self.rows), len(stems), units), dtype=bool)
         np.put_along_axis(flags, self.candidates[:, stems], True, axis=2)
-        rows = self.rows if replicates == 1 else self.rows.repeat(len(stems))
-        batch = replace(
-            _pick(self.problem, rows).without(flags.reshape(-1, units)), replicates=replicates * len(stems)
-        )
+        batch = self.batch(len(stems)).without(flags.reshape(-1, units))
         estimates = batch.evaluate(["estimate"], Deletions(units))["estimate"].reshape(flags.shape)
         if self.count < units:
             estimates = np.take_along_axis(estimates, self.candidates[:, None], axis=2)
-        gains = estimates - self.whole[:, None, None]
-        signs = self.signs[:, None, None]
-        gains = np.fmax(gains * signs if signs.any() else np.abs(gains), -np.inf)
-        np.put_along_axis(gains, stems[None], -np.inf, axis=2)
-        return estimates, gains
+        np.put_along_axis(estimates, stems[None], np.nan, axis=2)
+        return estimates
 
 
 def trials_of(problem: Problem, wanted: Flags, whole: Floats, signs: Positions) -> Iterator[Trials]:
@@ -82,17 +89,4 @@ def trials_of(problem: Problem, wanted: Flags, whole: Floats, signs: Positions) 
     order = np.lexsort(counts)
     for alike in np.split(rows[order], 1 + np.flatnonzero(np.diff(counts[:, order]).any(axis=0))):
         candidates = np.nonzero(exact[alike] | bounded[alike])[1].reshape(len(alike), -1)
-        yield Trials(problem, alike, candidates, whole[alike], signs[alike])
-
-
-def _pick(problem: Problem, rows: Positions) -> Problem:
-    """The batch made of these replicates."""
-    if problem.replicates == 1:
-        return problem
-    given = {field.name: getattr(problem, field.name) for field in fields(problem) if field.init}
-    own = {
-        name: array[rows]
-        for name, array in given.items()
-        if isinstance(array, np.ndarray) and array.ndim > 1 and len(array) == problem.replicates
-    }
-    return replace(problem, replicates=len(rows), **own)
+        yield Trials(problem, alike, candidates, whole[alike], signs[alike], bool(bounded[alike[0]].any()))
