@@ -120,7 +120,8 @@ class ScaledFit(ScaledFigures, ABC):
         check_index(by, "by", self._given.pandas_index, "the fit")
         completed = self.completed
         finite = np.where(np.isfinite(completed), completed, np.nan)
-        return group_summary(finite, self.fitted.data.group if by is None else by)
+        with np.errstate(over="ignore"):
+            return group_summary(finite, self.fitted.data.group if by is None else by)
 
     def scores(self, by: Any = None) -> Scores:
         """ζ and probabilities from the fitted scale, with differences in the user's units."""
