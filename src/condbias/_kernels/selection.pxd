@@ -6,10 +6,10 @@ cdef enum:
     SAMPLE = 1024
 
 
-# The `rank` smallest keys are those below `key`, and the first `ties` that equal it.
+# The `rank` smallest keys are those up to `key`, but for `surplus` of those that equal it.
 cdef struct Cut:
     double key
-    Py_ssize_t ties
+    Py_ssize_t surplus
 
 
 cdef inline double any_of(const double* keys, Py_ssize_t count, unsigned long long* state) noexcept nogil:
@@ -68,7 +68,7 @@ cdef inline Cut cut_at(const double* keys, Py_ssize_t count, Py_ssize_t rank, do
         elif rank > through:
             count, rank = keep_side(keys, count, pivot, 1.0, scratch), rank - through
         else:
-            return Cut(pivot, rank - below)
+            return Cut(pivot, through - rank)
         keys = scratch
 
 

@@ -32,7 +32,6 @@ cdef struct Mean:
     double* value
     double* weight
     double* term
-    double* scratch
 
 
 # A weighted mean is origin + shift.
@@ -44,7 +43,7 @@ cdef struct Centre:
 
 
 cdef struct Choice:
-    Py_ssize_t* members  # with room for one more
+    double* weight  # zero for each member
     Centre rest
 
 
@@ -57,7 +56,7 @@ cdef int open_mean(Mean* mean, object problem, tuple prior, list blocks, object 
     mean.prior_mean, mean.prior_weight = prior
     mean.position = indices(&mean.job, room)
     mean.value, mean.weight = doubles(&mean.job, room), doubles(&mean.job, room)
-    mean.term, mean.scratch = doubles(&mean.job, room), doubles(&mean.job, room)
+    mean.term = doubles(&mean.job, room)
     return 0
 
 
@@ -117,17 +116,19 @@ cdef Centre centre_of(
 
 cdef void delete_lowest(Mean* mean, Py_ssize_t size, double level, Choice* choice) noexcept nogil:
     """Deletes the `size` lowest terms. What is left is summed afresh, since a downdate could cancel."""
-    cdef Cut cut = cut_at(mean.term, mean.count, size, mean.scratch)
-    cdef Py_ssize_t i, found = 0
+    cdef Cut cut = cut_at(mean.term, mean.count, size, choice.weight)
+    cdef double weight
+    cdef Py_ssize_t i
     for i in range(mean.count):
-        choice.members[found] = i
-        found += mean.term[i] < cut.key
-        if mean.term[i] == cut.key and cut.ties:
-            found, cut.ties = found + 1, cut.ties - 1
-    memcpy(mean.scratch, mean.weight, (mean.count + 1) * sizeof(double))
-    for i in range(size):
-        mean.scratch[choice.members[i]] = 0.0
-    choice.rest = centre_of(mean.value, mean.scratch, mean.count + 1, level)
+        weight = mean.weight[i]
+        choice.weight[i] = weight if mean.term[i] > cut.key else 0.0
+    i = mean.count
+    choice.weight[i] = mean.prior_weight
+    while cut.surplus:
+        i -= 1
+        if mean.term[i] == cut.key:
+            choice.weight[i], cut.surplus = mean.weight[i], cut.surplus - 1
+    choice.rest = centre_of(mean.value, choice.weight, mean.count + 1, level)
 
 
 cdef inline double excess(Centre left, Centre right) noexcept nogil:
@@ -159,14 +160,19 @@ cdef int push(
         spend(&mean.job, 100.0 + 8.0 * mean.count)
 
 
-cdef double bias_of(const Mean* mean, const Choice* choice, Py_ssize_t size, double whole) noexcept nogil:
-    """From the members' own terms, so that a small bias keeps its digits. `whole` is the total weight."""
+cdef double pull_of(
+    const Mean* mean, const Choice* choice, Py_ssize_t size, Py_ssize_t* members,
+) noexcept nogil:
+    """Lists the members, and sums their terms. Divided by the total weight, that is the bias in full."""
     cdef double total = 0.0
-    cdef Py_ssize_t i, j
+    cdef Py_ssize_t i = 0, j = 0
+    while j < size:
+        members[j] = i
+        i, j = i + 1, j + (choice.weight[i] == 0.0)
     for j in range(size):
-        i = choice.members[j]
+        i = members[j]
         total += mean.weight[i] * ((mean.value[i] - choice.rest.origin) - choice.rest.shift)
-    return total / whole
+    return total
 
 
 def push_means(problem, tuple prior, sizes, signs, found, Py_ssize_t start, Py_ssize_t stop, poll):
@@ -186,7 +192,9 @@ def push_means(problem, tuple prior, sizes, signs, found, Py_ssize_t start, Py_s
     cdef Choice best, trial
     cdef Centre whole
     cdef double shift, largest
-    best.members, trial.members = indices(&mean.job, width + 1), indices(&mean.job, width + 1)
+    cdef Py_ssize_t* members = indices(&mean.job, width)
+    best.weight = doubles(&mean.job, mean.unit_count + 1)
+    trial.weight = doubles(&mean.job, mean.unit_count + 1)
     with nogil:
         for r in range(start, stop):
             if size[r] <= 0:
@@ -197,11 +205,11 @@ def push_means(problem, tuple prior, sizes, signs, found, Py_ssize_t start, Py_s
                 if side == -sign[r]:
                     continue
                 push(&mean, size[r], side, whole.origin + whole.shift, &best, &trial)
-                shift = bias_of(&mean, &best, size[r], whole.information)
+                shift = pull_of(&mean, &best, size[r], members) / whole.information
                 if fabs(shift) > largest:
                     largest, bias[r], estimate[r] = fabs(shift), shift, best.rest.origin + best.rest.shift
                     for j in range(size[r]):
-                        positions[r * width + j] = mean.position[best.members[j]]
+                        positions[r * width + j] = mean.position[members[j]]
 
 
 def count_fewest(problem, tuple prior, past, signs, sizes, Py_ssize_t start, Py_ssize_t stop, poll):
@@ -224,7 +232,7 @@ def count_fewest(problem, tuple prior, past, signs, sizes, Py_ssize_t start, Py_
             for i in range(mean.count):
                 term = mean.term[i]
                 support += max(term, 0.0)
-                mean.scratch[against] = -term
+                mean.term[against] = -term
                 against += term < 0.0
             # The mean is short of the value, so at least one result must go, whatever the rounding.
-            size[r] = max(against - most_within(mean.scratch, against, support), 1) if support > 0.0 else -1
+            size[r] = max(against - most_within(mean.term, against, support), 1) if support > 0.0 else -1

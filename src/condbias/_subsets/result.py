@@ -138,7 +138,8 @@ class Subset(Tabular):
         ]
 
     def __repr__(self) -> str:
-        return "\n".join([*self._heading(), "", super().__repr__()]).strip("\n")
+        table = super().__repr__() if self._problem.batched or self.size else ""
+        return "\n".join([*self._heading(), "", table]).strip("\n")
 
     def _repr_html_(self) -> str:
         return f"<p>{' '.join(self._heading())}</p>{super()._repr_html_()}"
