@@ -179,7 +179,7 @@ def check_biases(problem, positions, coef):
     # Rounding X moves the units' weights in the estimate, by the condition number of the weighted design.
     gains = np.array([float(biases.predictor(whole, precise(row))) for row in np.eye(len(X))[exact]])
     weighted = X[exact] / np.sqrt(floats(whole.covariance))[exact, None]
-    rounding += np.finfo(float).eps * condition_number(weighted) * abs(gains) @ abs(X[exact]) @ abs(coef)
+    rounding += ROUNDING * condition_number(weighted) * abs(gains) @ abs(X[exact]) @ abs(coef)
 
     def check(name, actual, expected, *fits):
         tolerance = bias_tolerance(*fits) + rounding + CLOSED_FORM * abs(expected)

@@ -77,6 +77,10 @@ class Integrand:
         self.anchor = np.minimum(np.maximum(location, box.lower), box.upper)
         self.widest = box.deviation.max(1, keepdims=True, initial=0)
         self.log_offset = -((self.gap / self.widest[:, 0]) ** 2).sum() / 2 - self.origin @ self.origin / 2
+        # Far bounds pull against the normal density. Their slopes cancel here, before they are rounded.
+        self.far = (abs(self.gap) > 1e3 * self.widest[:, 0])[:, None]
+        pulls = (self.anchor - location) * (self.far / self.widest**2)[:, 0]
+        self.slope = floats(pulls @ box.loading - centre)
 
     def __call__(self, v):
         """At each row of v: log density − log_offset and its rounding error, then three moments per unit.
@@ -91,7 +95,7 @@ class Integrand:
         log_mass, excess, variance = standard_interval(a, b, width)
         moved = np.clip(location, lower, upper) - gap
         change = moved - location
-        fall = change * (change + 2 * gap) / (2 * self.widest**2)
+        fall = (change**2 + 2 * gap * np.where(self.far, moved, change)) / (2 * self.widest**2)
         distance = np.clip(location, lower, upper) - location
         log_mass += np.log(self.box.chance) - fall - distance**2 / 2 * (deviation**-2 - self.widest**-2)
 
@@ -99,7 +103,7 @@ class Integrand:
         share = np.exp(log_mass - largest)
         total = share.sum(2, keepdims=True)
         share /= total
-        factor_fall = ((self.origin + v / 2) * v).sum(1)
+        factor_fall = ((v / 2 - self.slope) * v).sum(1)
         log_density = (largest + np.log(total)).sum((1, 2)) - factor_fall
         rounding = 1e-15 * ((share * abs(fall)).sum((1, 2)) + abs(factor_fall))
         beyond = (share * deviation * excess).sum(2, keepdims=True)

@@ -1,6 +1,6 @@
 """Turns each deletion from a stratified model into edits of the strata that it touches."""
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs
 
 from condbias._kernels.changes cimport SUM_RISK, SUM_TARGET, Edits, change_of, reserve_changes, start_sums
 from condbias._kernels.figures cimport CANCELLED
@@ -132,11 +132,16 @@ cdef void retarget_pending(Model* model, Changes* changes, Stratum* stratum, con
             changes.doubt[c] += edits.information[e] == 0.0
 
 
+cdef inline double leaning(const Model* model, const Stratum* stratum) noexcept nogil:
+    """The size of a group's part in a consensus's target."""
+    return 0.0 if model.settings.population else fabs(stratum.share * (stratum.origin - model.reference))
+
+
 cdef int list_deletions(Model* model, Changes* changes, const Py_ssize_t* sets, Py_ssize_t set_count) except -1 nogil:
     """Makes one change for each member, or with `sets` for each set."""
     cdef Py_ssize_t k, c, e, end = 0, count = model.members.count
     cdef Stratum* stratum
-    cdef double least
+    cdef double least, lean = 0.0
     reserve_changes(model, changes, count)
     changes.count = count if sets == NULL else set_count
     if sets == NULL:
@@ -148,6 +153,8 @@ cdef int list_deletions(Model* model, Changes* changes, const Py_ssize_t* sets, 
         for c in range(set_count):
             changes.slot[c], changes.latest_edit[c] = c, -1
     start_sums(model, changes)
+    for k in range(model.stratum_count):
+        lean += leaning(model, &model.strata[k])
     for k in range(model.stratum_count):
         stratum = &model.strata[k]
         stratum.first_edit = end
@@ -165,6 +172,8 @@ cdef int list_deletions(Model* model, Changes* changes, const Py_ssize_t* sets, 
                 changes.edits.variance[e], changes.edits.shift[e] = INFINITY, 0.0
             elif changes.edits.information[e] <= least and changes.slot[change_of(&changes.edits, e)] >= 0:
                 resum(model, changes, stratum, e, sets)
+                # A gross value that is alone in its group shows in no sum of squares.
+                changes.doubt[change_of(&changes.edits, e)] += leaning(model, stratum) > 0.1 * lean
         retarget_exact(model, changes, stratum, sets)
         retarget_pending(model, changes, stratum, sets)
     model.strata[model.stratum_count].first_edit = end

@@ -1,6 +1,6 @@
 """Poses a regression as a latent problem, in the coordinates that make its coefficients standard normal."""
 
-from libc.math cimport NAN, fabs, sqrt
+from libc.math cimport NAN, sqrt
 from libc.string cimport memcpy
 
 from condbias._kernels.figures cimport (
@@ -33,36 +33,21 @@ cdef int pose(const Regression* model, Latent* latent) except -1 nogil:
     return 0
 
 
-cdef bint is_estimable(const Regression* model, const double* loading) noexcept nogil:
-    """Whether a whitened combination of the coefficients owes nothing to the rows that pin them."""
-    cdef Py_ssize_t k, p = model.p
-    if model.dependent < 0:
-        return True
-    memcpy(model.work, loading, p * sizeof(double))
-    solve_upper(model.r, p, p + 1, model.work)
-    for k in range(p):
-        if fabs(model.work[k] * model.pinned[k]) > 1e-8 * sqrt(dot(loading, loading, p)):
-            return False
-    return True
-
-
 cdef int predict(const Regression* model, Latent* latent, bint with_risk, Outcome* outcome) except -1 nogil:
     cdef Py_ssize_t j, p = model.p
-    cdef bint bounds_estimable = True
     pose(model, latent)
     outcome.reference = model.totals.known + dot(model.drift, model.coef, p)
     for j in range(latent.count):
         outcome.reference += model.bounds[j].weight * dot(model.units.design + model.bounds[j].unit * p, model.coef, p)
-        bounds_estimable &= is_estimable(model, latent.loadings + j * p)
     solve_latent(latent, with_risk)
     outcome.offset, outcome.unit_risk = latent.target, latent.risk + model.totals.noise
     outcome.sigma, outcome.scale, outcome.dof = latent.sigma, latent.scale, model.dof
     outcome.status = OK if latent.converged else NOT_CONVERGED
     if model.dependent >= 0:
         outcome.status = RANK_DEFICIENT if model.totals.exact_count > 0.0 else NO_EXACT
-        if not (bounds_estimable and is_estimable(model, latent.drift)):
+        if not (model.bounds_estimable and model.drift_estimable):
             outcome.offset = outcome.unit_risk = NAN
-        if not bounds_estimable and model.settings.joint:
+        if not model.bounds_estimable and model.settings.joint:
             outcome.sigma = model.settings.sigma
     return 0
 

@@ -60,6 +60,8 @@ cdef struct Regression:
     double* work
     Bound* bounds    # their limits are as given, and `unit` is the position
     Py_ssize_t dependent  # the first such column, or -1
+    bint drift_estimable  # whether the exact units determine the unobserved units' total even so
+    bint bounds_estimable
     double rss
     double dof
     Tile tile

@@ -1,12 +1,13 @@
 """Checks and factorises one replicate of a general linear model."""
 
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport fabs, sqrt
 from libc.string cimport memcpy, memset
 
 from condbias._kernels.bounds cimport is_bounded
 from condbias._kernels.figures cimport BAD_DESIGN, BAD_ERROR, BAD_TARGET, OK, in_range, settings_of, usable_variance
 from condbias._kernels.job cimport allocate, doubles, fill, flag_row, flags_of, row, rows_of, spend
 from condbias._kernels.qr cimport TILE_STRIDE, absorb_tile, first_dependent, solve_upper
+from condbias._kernels.sums cimport dot
 
 
 cdef int open_regression(Regression* model, Job* job, object problem) except -1:
@@ -142,21 +143,40 @@ cdef int triangulate(Regression* model, bint weighted) except -1 nogil:
     return 0 if model.prior != NULL else 1 + first_dependent(model.r, size, model.work)
 
 
+cdef bint is_blind(const Regression* model, const double* x, Py_ssize_t column) noexcept nogil:
+    """Whether x . beta ignores the direction that `pin` has found to be free."""
+    cdef const double* free = model.work
+    cdef const double* norms = model.work + model.p + 1
+    cdef double size = 0.0, reach = 0.0
+    cdef Py_ssize_t j
+    for j in range(column + 1):
+        size += fabs(x[j]) / norms[j]
+        reach = max(reach, fabs(free[j]) * norms[j])
+    return fabs(dot(x, free, column + 1)) <= 1e-11 * size * reach
+
+
 cdef void pin(Regression* model, Py_ssize_t column) noexcept nogil:
     """Holds a dependent column's coefficient at zero by one more row, which leaves the fit as it is."""
     cdef Py_ssize_t j, size = model.p + 1
-    cdef double square = 0.0
-    for j in range(column + 1):
-        square += model.r[j * size + column] ** 2
-    model.pinned[column] = sqrt(square) if 0.0 < square < INFINITY else 1.0
-    model.dependent = column if model.dependent < 0 else model.dependent
+    cdef double* free = model.work
+    cdef double* norms = model.work + size
+    # `first_dependent` has left the columns' norms there.
+    norms[column] = norms[column] if norms[column] > 0.0 else 1.0
+    model.pinned[column], model.dependent = norms[column], column if model.dependent < 0 else model.dependent
+    for j in range(column):
+        free[j] = -model.r[j * size + column]
+    solve_upper(model.r, column, size, free)
+    free[column] = 1.0
+    model.drift_estimable &= is_blind(model, model.drift, column)
+    for j in range(<Py_ssize_t>model.totals.bound_count):
+        model.bounds_estimable &= is_blind(model, model.units.design + model.bounds[j].unit * model.p, column)
 
 
 cdef int factorise(Regression* model) except -1 nogil:
     cdef Py_ssize_t column
     sum_units(model)
     fill(model.pinned, model.p, 0.0)
-    model.dependent = -1
+    model.dependent, model.drift_estimable, model.bounds_estimable = -1, True, True
     # Extreme weights can mimic dependence, so the unweighted design has the last word.
     if triangulate(model, True):
         while True:

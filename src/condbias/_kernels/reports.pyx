@@ -1,6 +1,6 @@
 """Writes the figures of a stratified model."""
 
-from libc.math cimport NAN, fabs, sqrt
+from libc.math cimport NAN, sqrt
 
 from condbias._kernels.changes cimport SUM_FIRST, SUM_INFORMATION, SUM_RISK, SUM_SECOND, SUM_TARGET, is_centre
 from condbias._kernels.figures cimport (
@@ -57,22 +57,13 @@ cdef inline void doubt_below(Doubles doubt, const double* left, Py_ssize_t count
         doubt[c] += 1.0 if left[c] < CANCELLED * whole else 0.0
 
 
-cdef inline bint swamps(double target, double share, double reference, double sigma) noexcept nogil:
-    """Whether an offset of target / share dwarfs both the estimate that it gives and that estimate's error."""
-    return (fabs(reference * share + target) < CANCELLED * fabs(target)) & (not target * target <= 1e4 * sigma * sigma * share)
-
-
 cdef void doubt_cancelled(const Model* model, Changes* changes, Wants wants, const Baseline* whole) noexcept nogil:
     """Marks the changes that take nearly all of some sum. Only a few can."""
     cdef Settings settings = model.settings
     cdef Changes local = changes[0]
-    cdef double chi2 = whole.chi2, reference = model.reference
+    cdef double chi2 = whole.chi2
     cdef Py_ssize_t c
     doubt_below(local.doubt, local.share, local.count, whole.share)
-    if wants.target and model.stratum_count > 1 and not settings.population:
-        # A gross value alone in its group shows in no other sum.
-        for c in range(local.count):
-            local.doubt[c] += 1.0 if swamps(local.sums[SUM_TARGET][c], local.share[c], reference, local.sigma[c]) else 0.0
     if wants.risk:
         doubt_below(local.doubt, local.sums[SUM_RISK], local.count, whole.risk)
     if wants.spread:

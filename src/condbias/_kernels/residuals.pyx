@@ -1,6 +1,6 @@
 """Each exact unit's standing in the least-squares fit of the exact units: leverage, residuals and Cook's distance."""
 
-from libc.math cimport NAN, sqrt
+from libc.math cimport INFINITY, NAN, sqrt
 from libc.string cimport memcpy, memset
 
 from condbias._kernels.changes cimport Changes
@@ -127,29 +127,33 @@ cdef int write_strata(Model* model, Changes* changes, Sheet* sheet, Py_ssize_t r
 
 
 cdef int write_refitted(Regression* model, const Sheet* sheet, Py_ssize_t i) except -1 nogil:
-    cdef Py_ssize_t p = model.p
-    cdef double variance = variance_at(&model.units, i)
+    cdef Py_ssize_t j, p = model.p
+    cdef double variance = variance_at(&model.units, i), deleted, others, gain
     model.units.deleted = i
     factorise(model)
-    if model.dependent < 0:
-        memcpy(model.work, model.units.design + i * p, p * sizeof(double))
-        solve_transposed(model.r, p, p + 1, model.work)
-        write_deleted(
-            sheet, i, (model.units.value[i] - dot(model.units.design + i * p, model.coef, p)) / sqrt(variance),
-            dot(model.work, model.work, p) / variance, model.rss,
-        )
+    if model.dependent >= 0:
+        return 0
+    memcpy(model.work, model.units.design + i * p, p * sizeof(double))
+    deleted = model.units.value[i] - dot(model.work, model.coef, p)
+    for j in range(p):
+        model.drift[j] -= model.units.target[i] * model.work[j]
+    solve_transposed(model.r, p, p + 1, model.work)
+    solve_transposed(model.r, p, p + 1, model.drift)
+    others, gain = dot(model.work, model.work, p) / variance, dot(model.work, model.drift, p) / variance
+    write_fitted(sheet, i, others / (1.0 + others), deleted / (1.0 + others), gain / (1.0 + others))
+    write_deleted(sheet, i, deleted / sqrt(variance), others, model.rss)
     return 0
 
 
 cdef int write_regression(Regression* model, Sheet* sheet, Py_ssize_t* doubted) except -1 nogil:
     cdef Py_ssize_t i, j, k, p = model.p, doubts = 0
-    cdef double leverage, gain, q, residual, deleted
+    cdef double leverage, gain, q, residual, deleted, most
     if check_units(model, &i) != OK:
         return 0
     factorise(model)
     sheet.sigma, sheet.dof, sheet.coefficients = sigma_of(model.rss, model.dof, model.settings), model.dof, p
     solve_transposed(model.r, p, p + 1, model.drift)
-    model.tile.next = 0
+    model.tile.next, most = 0, (1.0 - CANCELLED) * model.rss if wants_deleted(sheet) else INFINITY
     while model.dependent < 0 and next_tile(model, True):
         whiten_tile(model.r, p + 1, model.tile.columns, model.tile.rows)
         spend(model.job, 0.2 * (p + 10) * (p + 10) * model.tile.rows)
@@ -160,10 +164,8 @@ cdef int write_regression(Regression* model, Sheet* sheet, Py_ssize_t* doubted) 
                 leverage += q * q
                 gain += q * model.drift[k]
             write_fitted(sheet, i, leverage, residual / model.tile.scale[j], gain * model.tile.scale[j])
-            if not wants_deleted(sheet):
-                continue
             deleted = residual / (1.0 - leverage)
-            if 1.0 - leverage > CANCELLED and residual * deleted <= (1.0 - CANCELLED) * model.rss:
+            if 1.0 - leverage > CANCELLED and residual * deleted <= most:
                 write_deleted(sheet, i, deleted, leverage / (1.0 - leverage), model.rss - residual * deleted)
             else:
                 doubted[doubts] = i
