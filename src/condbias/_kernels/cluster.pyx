@@ -69,8 +69,11 @@ cdef int pairwise_moments(Job* job, Cluster* cluster, double scale, bint with_ri
     return 0
 
 
-cdef int one_factor_excess(Grid* grid, const Cluster* pair, const double* deviation, double rho, double tau, double* excess) except -1 nogil:
-    """Two units so correlated that inverting their covariance would cancel are one variable plus small errors."""
+cdef int one_factor_moments(
+    Grid* grid, const Cluster* pair, const double* deviation, const double* slope, double rho, double tau,
+    double* mean, Moments* out,
+) except -1 nogil:
+    """Two units so correlated that their covariances would cancel are one variable plus two small errors."""
     cdef Bound bounds[2]
     cdef Block block = Block(0.0, 1.0, &bounds[0], 2, -2)
     cdef Posterior posterior
@@ -78,10 +81,13 @@ cdef int one_factor_excess(Grid* grid, const Cluster* pair, const double* deviat
     for j in range(2):
         bounds[j] = pair.bounds[j]
         bounds[j].loading = deviation[j] * sqrt(fabs(rho)) * (-1.0 if j and rho < 0.0 else 1.0)
-        bounds[j].errors[0] = deviation[j] * sqrt(1.0 - fabs(rho))
-    grid.tau, grid.anchor, grid.detailed = tau, 0.0, False
+        bounds[j].errors[0], bounds[j].weight = deviation[j] * sqrt(1.0 - fabs(rho)), slope[j] / deviation[j]
+    grid.tau, grid.anchor, grid.detailed = tau, 0.0, True
     integrate(grid, &block, REACH, &posterior)
-    excess[0] = posterior.excess
+    predict_bounds(grid, &block)
+    for j in range(2):
+        mean[j] = bounds[j].predicted * tau / deviation[j]
+    out[0] = Moments(posterior.excess, posterior.total, posterior.total_variance)
     return 0
 
 
@@ -106,33 +112,33 @@ cdef int few_moments(Grid* grid, Cluster* cluster, double tau, Moments* out) exc
         link[j] = with_drift(cluster, j) / deviation[j]
         set_limits(&t, j, &cluster.bounds[j], 0.0, tau / deviation[j])
         t.b[j] = usable_upper(t.a[j], t.b[j])
-    if cluster.count == 1:
-        truncate(&t, 1, cluster.bounds)
-        out.excess = t.stretch[0]
-    else:
+    if cluster.count == 2:
         rho = shared(cluster, 0, 1) / (deviation[0] * deviation[1])
         rho = at_most(at_least(rho, -1.0 + 1e-15), 1.0 - 1e-15)
-        rectangle_moments(1, t.a, t.b, t.a + 1, t.b + 1, &rho, t.mean, t.mean + 1, t.variance, t.variance + 1, &covariance)
-    decorrelate(rho, t.mean, pull)
-    decorrelate(rho, link, slope)
-    if fabs(rho) > 0.999:
-        one_factor_excess(grid, cluster, deviation, rho, tau, &out.excess)
-    elif cluster.count == 2:
-        out.excess = ((t.variance[0] + t.variance[1] - 2.0 * rho * covariance) / (1.0 - rho * rho)
-                      + dot(t.mean, pull, 2) - 2.0)
 
     # The unobserved units are a regression on the bounded ones, plus a residual that the bounds leave alone.
-    out.risk = at_least(dot(cluster.drift, cluster.drift, cluster.dimension) - dot(link, slope, 2), 0.0)
+    decorrelate(rho, link, slope)
+    cdef double residual = at_least(dot(cluster.drift, cluster.drift, cluster.dimension) - dot(link, slope, 2), 0.0)
+    for j in range(cluster.count):
+        slope[j] += cluster.bounds[j].weight * deviation[j]
+    if fabs(rho) > 0.999:
+        one_factor_moments(grid, cluster, deviation, slope, rho, tau, t.mean, out)
+        decorrelate(rho, t.mean, pull)
+    else:
+        if cluster.count == 1:
+            truncate(&t, 1, cluster.bounds)
+        else:
+            rectangle_moments(1, t.a, t.b, t.a + 1, t.b + 1, &rho, t.mean, t.mean + 1, t.variance, t.variance + 1, &covariance)
+        decorrelate(rho, t.mean, pull)
+        out.excess = (t.variance[0] + t.variance[1] - 2.0 * rho * covariance) / (1.0 - rho * rho) + dot(t.mean, pull, 2) - 2.0
+        out.target = dot(slope, t.mean, 2) / tau
+        out.risk = slope[0] * slope[0] * t.variance[0] + slope[1] * (2.0 * slope[0] * covariance + slope[1] * t.variance[1])
+    out.risk = at_least(out.risk, 0.0) + residual
     fill(cluster.mean, cluster.dimension, 0.0)
     for j in range(cluster.count):
         cluster.bounds[j].predicted = deviation[j] * t.mean[j] / tau
-        slope[j] += cluster.bounds[j].weight * deviation[j]
         for i in range(cluster.dimension):
             cluster.mean[i] += cluster.loadings[j * cluster.dimension + i] * pull[j] / (deviation[j] * tau)
-    out.target = dot(slope, t.mean, 2) / tau
-    out.risk += at_least(
-        slope[0] * slope[0] * t.variance[0] + slope[1] * (2.0 * slope[0] * covariance + slope[1] * t.variance[1]), 0.0,
-    )
     return spend(grid.job, 500.0)
 
 
