@@ -14,6 +14,15 @@ from condbias._kernels.sums cimport dot
 from condbias._kernels.vecmath cimport at_least, at_most
 
 
+# The target as a regression on two standardised units, plus a residual that their bounds leave alone.
+cdef struct Pair:
+    double deviation[2]
+    double along   # 1 + their correlation
+    double across  # 1 - their correlation
+    double slope[2]
+    double residual
+
+
 cdef inline double shared(const Cluster* cluster, Py_ssize_t j, Py_ssize_t k) noexcept nogil:
     return dot(cluster.loadings + j * cluster.dimension, cluster.loadings + k * cluster.dimension, cluster.dimension)
 
@@ -69,76 +78,93 @@ cdef int pairwise_moments(Job* job, Cluster* cluster, double scale, bint with_ri
     return 0
 
 
+cdef void regress_on_pair(const Cluster* cluster, Pair* pair) noexcept nogil:
+    """Works on the units' sum and difference, which stay accurate however nearly they are collinear."""
+    cdef Py_ssize_t i, j, d = cluster.dimension
+    cdef const double* first = cluster.loadings
+    cdef const double* second = cluster.loadings + (cluster.count - 1) * d
+    cdef double scale[2]
+    cdef double own[2]
+    cdef double total, difference, with_total = 0.0, with_difference = 0.0
+    scale[1], own[1] = 0.0, 1.0
+    for j in range(cluster.count):
+        pair.deviation[j] = deviation_of(cluster, j)
+        scale[j] = 1.0 / pair.deviation[j]
+        own[j] = cluster.bounds[j].errors[0] * scale[j]
+    pair.along = pair.across = 0.5 * dot(own, own, 2) + 1e-30
+    for i in range(d):
+        total, difference = first[i] * scale[0] + second[i] * scale[1], first[i] * scale[0] - second[i] * scale[1]
+        pair.along += 0.5 * total * total
+        pair.across += 0.5 * difference * difference
+        with_total += cluster.drift[i] * total
+        with_difference += cluster.drift[i] * difference
+    decorrelate(pair, with_total, with_difference, pair.slope)
+    pair.residual = (pair.slope[0] * own[0]) ** 2 + (pair.slope[1] * own[1]) ** 2
+    for i in range(d):
+        pair.residual += (cluster.drift[i] - pair.slope[0] * first[i] * scale[0] - pair.slope[1] * second[i] * scale[1]) ** 2
+    for j in range(cluster.count):
+        pair.slope[j] += cluster.bounds[j].weight * pair.deviation[j]
+
+
+cdef inline void decorrelate(const Pair* pair, double total, double difference, double* solved) noexcept nogil:
+    """Multiplies a vector, given by its entries' sum and difference, by the inverse correlation matrix."""
+    solved[0] = 0.5 * (total / pair.along + difference / pair.across)
+    solved[1] = 0.5 * (total / pair.along - difference / pair.across)
+
+
 cdef int one_factor_moments(
-    Grid* grid, const Cluster* pair, const double* deviation, const double* slope, double rho, double tau,
-    double* mean, Moments* out,
+    Grid* grid, const Cluster* cluster, const Pair* pair, double tau, double* mean, Moments* out,
 ) except -1 nogil:
     """Two units so correlated that their covariances would cancel are one variable plus two small errors."""
     cdef Bound bounds[2]
     cdef Block block = Block(0.0, 1.0, &bounds[0], 2, -2)
     cdef Posterior posterior
+    cdef double apart = at_most(pair.along, pair.across)
     cdef int j
     for j in range(2):
-        bounds[j] = pair.bounds[j]
-        bounds[j].loading = deviation[j] * sqrt(fabs(rho)) * (-1.0 if j and rho < 0.0 else 1.0)
-        bounds[j].errors[0], bounds[j].weight = deviation[j] * sqrt(1.0 - fabs(rho)), slope[j] / deviation[j]
+        bounds[j] = cluster.bounds[j]
+        bounds[j].loading = pair.deviation[j] * sqrt(1.0 - apart) * (-1.0 if j and pair.along < pair.across else 1.0)
+        bounds[j].errors[0], bounds[j].weight = pair.deviation[j] * sqrt(apart), pair.slope[j] / pair.deviation[j]
     grid.tau, grid.anchor, grid.detailed = tau, 0.0, True
     integrate(grid, &block, REACH, &posterior)
     predict_bounds(grid, &block)
     for j in range(2):
-        mean[j] = bounds[j].predicted * tau / deviation[j]
+        mean[j] = bounds[j].predicted * tau / pair.deviation[j]
     out[0] = Moments(posterior.excess, posterior.total, posterior.total_variance)
     return 0
-
-
-cdef inline void decorrelate(double rho, const double* vector, double* solved) noexcept nogil:
-    """Multiplies by the inverse of a 2 by 2 correlation matrix."""
-    cdef double along = 0.5 * (vector[0] + vector[1]) / (1.0 + rho), across = 0.5 * (vector[0] - vector[1]) / (1.0 - rho)
-    solved[0], solved[1] = along + across, along - across
 
 
 cdef int few_moments(Grid* grid, Cluster* cluster, double tau, Moments* out) except -1 nogil:
     """For one or two bounds. A lone bound is paired with an unbounded unit that loads on nothing."""
     cdef Truncations t
-    cdef double deviation[2]
-    cdef double link[2]
+    cdef Pair pair
     cdef double pull[2]
-    cdef double slope[2]
-    cdef double rho = 0.0, covariance = 0.0
     cdef Py_ssize_t i, j
-    link[1], t.mean[1], t.variance[1] = 0.0, 0.0, 1.0
+    regress_on_pair(cluster, &pair)
+    cdef double rho = 0.5 * (pair.along - pair.across), covariance = 0.0
+    cdef const double* slope = pair.slope
+    t.mean[1], t.variance[1] = 0.0, 1.0
     for j in range(cluster.count):
-        deviation[j] = deviation_of(cluster, j)
-        link[j] = with_drift(cluster, j) / deviation[j]
-        set_limits(&t, j, &cluster.bounds[j], 0.0, tau / deviation[j])
+        set_limits(&t, j, &cluster.bounds[j], 0.0, tau / pair.deviation[j])
         t.b[j] = usable_upper(t.a[j], t.b[j])
-    if cluster.count == 2:
-        rho = shared(cluster, 0, 1) / (deviation[0] * deviation[1])
-        rho = at_most(at_least(rho, -1.0 + 1e-15), 1.0 - 1e-15)
-
-    # The unobserved units are a regression on the bounded ones, plus a residual that the bounds leave alone.
-    decorrelate(rho, link, slope)
-    cdef double residual = at_least(dot(cluster.drift, cluster.drift, cluster.dimension) - dot(link, slope, 2), 0.0)
-    for j in range(cluster.count):
-        slope[j] += cluster.bounds[j].weight * deviation[j]
-    if fabs(rho) > 0.999:
-        one_factor_moments(grid, cluster, deviation, slope, rho, tau, t.mean, out)
-        decorrelate(rho, t.mean, pull)
+    if cluster.count == 1:
+        truncate(&t, 1, cluster.bounds)
+    elif fabs(rho) > 0.999:
+        one_factor_moments(grid, cluster, &pair, tau, t.mean, out)
     else:
-        if cluster.count == 1:
-            truncate(&t, 1, cluster.bounds)
-        else:
-            rectangle_moments(1, t.a, t.b, t.a + 1, t.b + 1, &rho, t.mean, t.mean + 1, t.variance, t.variance + 1, &covariance)
-        decorrelate(rho, t.mean, pull)
-        out.excess = (t.variance[0] + t.variance[1] - 2.0 * rho * covariance) / (1.0 - rho * rho) + dot(t.mean, pull, 2) - 2.0
+        rectangle_moments(1, t.a, t.b, t.a + 1, t.b + 1, &rho, t.mean, t.mean + 1, t.variance, t.variance + 1, &covariance)
+    decorrelate(&pair, t.mean[0] + t.mean[1], t.mean[0] - t.mean[1], pull)
+    if not fabs(rho) > 0.999:
+        out.excess = ((t.variance[0] + t.variance[1] - 2.0 * rho * covariance) / (pair.along * pair.across)
+                      + dot(t.mean, pull, 2) - 2.0)
         out.target = dot(slope, t.mean, 2) / tau
         out.risk = slope[0] * slope[0] * t.variance[0] + slope[1] * (2.0 * slope[0] * covariance + slope[1] * t.variance[1])
-    out.risk = at_least(out.risk, 0.0) + residual
+    out.risk = at_least(out.risk, 0.0) + pair.residual
     fill(cluster.mean, cluster.dimension, 0.0)
     for j in range(cluster.count):
-        cluster.bounds[j].predicted = deviation[j] * t.mean[j] / tau
+        cluster.bounds[j].predicted = pair.deviation[j] * t.mean[j] / tau
         for i in range(cluster.dimension):
-            cluster.mean[i] += cluster.loadings[j * cluster.dimension + i] * pull[j] / (deviation[j] * tau)
+            cluster.mean[i] += cluster.loadings[j * cluster.dimension + i] * pull[j] / (pair.deviation[j] * tau)
     return spend(grid.job, 500.0)
 
 
