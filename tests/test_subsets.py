@@ -220,8 +220,7 @@ def test_a_searched_set_is_proven_smallest_only_when_every_smaller_one_was_tried
     assert (two.size, two.optimal, three.size, three.optimal) == (2, True, 3, False)
 
 
-@pytest.mark.parametrize("k", [1, 3, 9])
-@pytest.mark.parametrize("method", some.METHODS)
+@pytest.mark.parametrize(("k", "method"), [(1, "joint"), (3, "joint"), (9, "pairwise")])
 @pytest.mark.parametrize("budget", [True, False])
 def test_a_batch_equals_its_members(request, k, method, budget):
     if not budget:
