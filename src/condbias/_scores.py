@@ -99,7 +99,7 @@ def scores(fit: Fit, by: Any) -> Scores:
                 law = map(sets.spread, (centre, centre_error, scale))
                 probability = sets.gather(np.fmin, _bound_probability(problem, bounded, extra, *law))
         else:
-            matrices, sound = cast("DenseProblem", problem).matrices, ~np.isnan(fit._rows("estimate"))
+            matrices, sound = cast("DenseProblem", problem).covariance, ~np.isnan(fit._rows("estimate"))
             # A failed replicate's matrix may have no inverse, unless it has served another.
             sound |= len(matrices) == 1 and sound.any()
             numbers = sets.spread(np.arange(len(others))[None])[0]
