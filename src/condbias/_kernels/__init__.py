@@ -47,6 +47,7 @@ for _name in (
     "regression_deletions",
     "linear",
     "residuals",
+    "finishing",
     "subsets",
     "forward",
 ):

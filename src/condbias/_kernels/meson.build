@@ -28,6 +28,7 @@ kernels = [
   'regression_deletions',
   'linear',
   'residuals',
+  'finishing',
   'subsets',
   'forward',
 ]
