@@ -121,3 +121,57 @@ def test_scores_print_and_pickle():
 def test_a_prediction_is_refused():
     with pytest.raises(ValueError, match="not for `predict`"):
         cb.predict([1, 2, 4, NAN], np.ones((4, 1))).scores()
+
+
+def correlated(size):
+    """Results of one laboratory share an effect, and all share a smaller one."""
+    same = np.equal.outer(LAB[:size], LAB[:size])
+    return np.outer(ERROR[:size], ERROR[:size]) * (0.5 * np.eye(size) + 0.3 * same + 0.2)
+
+
+@pytest.mark.parametrize("by", [None, LAB[:7]])
+@pytest.mark.parametrize("sigma", [None, 1.7])
+@pytest.mark.parametrize("deleted", [[], [2], [0, 2]])
+def test_correlated_scores_are_those_of_the_linear_contrast(by, sigma, deleted):
+    matrix, value = correlated(7), VALUE[:7]
+    fit = cb.consensus(value, covariance=matrix, sigma=sigma).without(deleted)
+    scores, kept = fit.scores(by), ~np.isin(np.arange(7), deleted)
+
+    def weights(members):
+        own = np.zeros(7)
+        own[members] = np.linalg.inv(matrix[np.ix_(members, members)]).sum(axis=0)
+        return own / own.sum()
+
+    for row, label in enumerate(scores.labels):
+        inside = np.array(by or range(7)) == label
+        own = (inside & kept if (inside & kept).any() else inside) & ~np.isnan(value)
+        if not own.any():
+            assert np.isnan(scores.zeta[row])
+            continue
+        others = weights(kept & ~inside & ~np.isnan(value))
+        contrast = weights(own) - others
+        # Only the consensus's own variance is widened by the Birge ratio.
+        variance = (sigma or 1) ** 2 * (contrast @ matrix @ contrast - others @ matrix @ others)
+        assert scores.difference[row] == pytest.approx(contrast @ np.nan_to_num(value))
+        assert scores.uncertainty[row] ** 2 == pytest.approx(variance + fit.without(inside).std_error ** 2)
+
+
+def test_a_correlated_batch_equals_its_members():
+    values = np.tile(VALUE[:6], (3, 1))
+    values[1, 2] = NAN
+    matrices = correlated(6) * np.array([1, 2, 0])[:, None, None]
+    with pytest.warns(cb.FitWarning):
+        batch = cb.consensus(values, covariance=matrices).scores(LAB[:6])
+    for row in range(2):
+        assert_allclose(
+            batch.zeta[row], cb.consensus(values[row], covariance=matrices[row]).scores(LAB[:6]).zeta
+        )
+    assert np.isnan(batch.zeta[2]).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "name"), [({"lower": LOWER}, "bounds"), ({"dispersion": "additive"}, "additive")]
+)
+def test_what_is_not_defined_with_a_covariance_is_refused(options, name):
+    with pytest.raises(ValueError, match=f"`covariance` with {name}"):
+        cb.consensus(VALUE, covariance=correlated(10), **options).scores()
