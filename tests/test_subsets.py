@@ -102,7 +102,7 @@ def test_smallest_set_is_the_smallest(kind, data, share):
         fit.smallest_set(fit.estimate + shift)
 
 
-@pytest.mark.parametrize("kind", ["plain", "bounded", "bounded regression"])
+@pytest.mark.parametrize("kind", ["plain", "bounded", "regression"])
 @some.fewer_examples
 @given(st.data())
 def test_bias_agrees_with_the_oracle(kind, data):
