@@ -24,6 +24,8 @@ KINDS = {
     "regression": lambda method: some.predict_problems(method, others=some.NO_BOUNDS),
     "bounded regression": lambda method: some.predict_problems(method, extreme=False),
     "regression prior": lambda method: some.with_prior(some.predict_problems(method, others=some.NO_BOUNDS)),
+    "correlated": lambda method: some.covariance_problems("consensus", method),
+    "correlated regression": lambda method: some.covariance_problems("predict", method),
 }
 each_kind = pytest.mark.parametrize("kind", KINDS)
 
@@ -293,6 +295,17 @@ def test_a_gross_outlier_does_not_hide_the_other_members(position):
     fit = cb.consensus(**given)
     rest = fit.without([position]).most_influential(2, "down")
     assert set(fit.most_influential(3, "down").positions) == {position, *rest.positions}
+
+
+def test_a_batch_with_a_covariance_for_each_replicate():
+    rng = np.random.default_rng(5)
+    value, factors = rng.normal(size=(7, 7)), rng.normal(size=(7, 7, 2))
+    covariance = factors @ factors.transpose(0, 2, 1) + np.eye(7)
+    for given in (covariance, covariance[0]):
+        batch = cb.consensus(value, covariance=given).most_influential(3)
+        for row, own in enumerate(np.broadcast_to(given, covariance.shape)):
+            biases = brute_force(cb.consensus(value[row], covariance=own), 3)
+            assert tuple(batch.positions[row]) == max(biases, key=lambda members: abs(biases[members]))
 
 
 def test_printing():
