@@ -301,9 +301,9 @@ def test_a_batch_with_a_covariance_for_each_replicate():
     rng = np.random.default_rng(5)
     value, factors = rng.normal(size=(7, 7)), rng.normal(size=(7, 7, 2))
     covariance = factors @ factors.transpose(0, 2, 1) + np.eye(7)
-    for given in (covariance, covariance[0]):
-        batch = cb.consensus(value, covariance=given).most_influential(3)
-        for row, own in enumerate(np.broadcast_to(given, covariance.shape)):
+    for matrices in (covariance, covariance[0]):
+        batch = cb.consensus(value, covariance=matrices).most_influential(3)
+        for row, own in enumerate(np.broadcast_to(matrices, covariance.shape)):
             biases = brute_force(cb.consensus(value[row], covariance=own), 3)
             assert tuple(batch.positions[row]) == max(biases, key=lambda members: abs(biases[members]))
 
