@@ -110,7 +110,8 @@ class Regression:
     @cached_property
     def whitened_ones(self) -> Floats:
         """L⁻¹1, over all of a consensus's units."""
-        return self.case.factor.inverse.sum(axis=0)
+        ones: Floats = self.case.factor.inverse.sum(axis=0)
+        return ones
 
     @cached_property
     def limits(self) -> Floats:
