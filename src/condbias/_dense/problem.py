@@ -54,10 +54,6 @@ class DenseProblem(Problem):
     # Of a shared W, for the kinds of unit that were last fitted.
     decompositions: _Decompositions | None = field(default=None, init=False)
 
-    @property
-    def matrices(self) -> Floats:
-        return self.covariance
-
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"decompositions": None}
 
