@@ -17,6 +17,7 @@ from condbias._prior import Prior
 from condbias._status import FitWarning, Status
 
 if TYPE_CHECKING:
+    from condbias import logarithmic as logarithmic
     from condbias import plot as plot
     from condbias import radiocarbon as radiocarbon
     from condbias import study as study
@@ -45,7 +46,7 @@ _HOMES = {"Table": "table", "TableError": "table", "read_table": "table", "compa
 
 def __getattr__(name: str) -> Any:
     """Load the larger parts only when they are used."""
-    if name in ("plot", "radiocarbon", "study"):
+    if name in ("logarithmic", "plot", "radiocarbon", "study"):
         return import_module(f"condbias.{name}")
     if name in _HOMES:
         return getattr(import_module(f"condbias.{_HOMES[name]}"), name)

@@ -23,11 +23,10 @@ class LinearProblem(Problem):
         if rows is not None:
             self.prior_factor = np.vstack([rows, np.zeros(self.coefficients + 1)]).reshape(1, -1)
 
-    def start(self, names: Sequence[str], pending: Sequence[tuple[Floats, Array]] = ()) -> dict[str, Array]:
+    def summary_size(self) -> int:
+        """A factorisation is kept unless it would rival the inputs in size."""
         size = linear.summary_size(self.coefficients)
-        if self.replicates == 1 or 4 * size <= self.units:
-            self.summaries = np.empty((self.replicates, size))
-        return super().start(names, pending)
+        return size if self.replicates == 1 or 4 * size <= self.units else 0
 
     def fill(
         self, outputs: dict[str, Array], deletions: Deletions | None, start: int, stop: int, poll: Poll

@@ -104,7 +104,13 @@ class Problem(ABC):
 
     def start(self, names: Sequence[str], pending: Sequence[tuple[Floats, Array]] = ()) -> dict[str, Array]:
         """The first evaluation, which also makes the `pending` copies of the inputs."""
-        return self.evaluate(names, None, pending)
+        figures = self.evaluate([*names, "summaries"] if self.summary_size() else names, None, pending)
+        self.summaries = figures.pop("summaries", None)
+        return figures
+
+    def summary_size(self) -> int:
+        """How many numbers each replicate keeps from its first evaluation."""
+        return 0
 
     def evaluate(
         self,
@@ -117,7 +123,7 @@ class Problem(ABC):
             copy[0] = source[0]
         self.refuse_endless(names, deletions)
         width = 1 if deletions is None else deletions.count
-        widths = {"coef": self.coefficients, "completed": self.units}
+        widths = {"coef": self.coefficients, "completed": self.units, "summaries": self.summary_size()}
         outputs = {
             name: np.empty((self.replicates, widths.get(name, width)), _DTYPES.get(name, np.float64))
             for name in names

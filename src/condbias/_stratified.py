@@ -43,14 +43,8 @@ class StratifiedProblem(Problem):
             self.order = np.insert(self.order, self.starts[1:], -1)
             self.starts = self.starts + np.arange(self.coefficients + 1)
 
-    def start(self, names: Sequence[str], pending: Sequence[tuple[Floats, Array]] = ()) -> dict[str, Array]:
-        if (
-            not (self.settings.population or self.settings.additive)
-            and self.removed is None
-            and self.prior_mean is None
-        ):
-            self.summaries = np.empty((self.replicates, 4))
-        return super().start(names, pending)
+    def summary_size(self) -> int:
+        return 0 if self.settings.population or self.removed is not None or self.prior_mean is not None else 4
 
     def fill(
         self, outputs: dict[str, Array], deletions: Deletions | None, start: int, stop: int, poll: Poll
@@ -62,12 +56,7 @@ class StratifiedProblem(Problem):
                 self.fill({"tau": tau}, None, start, stop, poll)
             residuals.of_strata(self, outputs, tau, start, stop, poll)
             return
-        plain = (
-            "coef" not in outputs and "completed" not in outputs
-            if deletions is None
-            else deletions.sets is None
-        )
-        stratified.run(self, outputs, deletions, self.summaries if plain else None, start, stop, poll)
+        stratified.run(self, outputs, deletions, self.summaries, start, stop, poll)
         if self.prior_mean is not None and not (self.settings.joint or self.settings.population):
             # The pairwise estimate does not contain the prior's mean, so its error takes no credit for it.
             spread = {name: array for name, array in outputs.items() if name in _SPREAD_COLUMNS}
@@ -78,7 +67,10 @@ class StratifiedProblem(Problem):
     def variances(self) -> Floats:
         if self.error is None:
             return np.ones((1, self.units))
-        return self.error if self.settings.population else self.error**2
+        if self.settings.population:
+            return self.error
+        with np.errstate(over="ignore", under="ignore"):  # Only in a replicate that has failed.
+            return self.error**2
 
     def design_rows(self, positions: Positions) -> Floats:
         stratum = np.zeros_like(positions) if self.stratum is None else self.stratum[positions]
@@ -90,12 +82,26 @@ class StratifiedProblem(Problem):
         terms = weights if self.loading is None else weights * self.loading
         return np.add.reduceat(terms[:, self.order], self.starts[:-1], axis=1)
 
+    def _is_plain(self, names: Sequence[str], deletions: Deletions | None) -> bool:
+        """Whether these figures come from the loop for a plain weighted mean."""
+        grouped = self.coefficients > 1 and "sigma" in names
+        if (
+            grouped
+            or self.prior
+            or self.summaries is None
+            or (deletions is not None and deletions.sets is not None)
+        ):
+            return False
+        return not np.isnan(self.value[:1]).any()
+
     def seconds(self, names: Sequence[str], deletions: Deletions | None) -> float:
+        if not RESIDUAL_COLUMNS.isdisjoint(names):
+            return 0.0
         bounds, settings = self.limit_count(), self.settings
         each = 0.0
         if not settings.joint:
             risky = "risk" in names or (settings.population and "std_error" in names)
             each = 4e-9 * bounds + (4e-8 * bounds**2 / self.coefficients if risky else 0.0)
-        if settings.additive:
+        if settings.additive and not self._is_plain(names, deletions):
             each += 4e-8 * self.units + (1e-5 * bounds if settings.joint else 0.0)
         return each * (1 if deletions is None else deletions.count)

@@ -37,6 +37,7 @@ for _name in (
     "joint_changes",
     "reports",
     "pooled",
+    "additive",
     "stratified",
     "cluster",
     "propagation",

@@ -45,6 +45,7 @@ cdef enum:
     CHI2_DOF
     SCATTER
     INFORMATION
+    SIGMA_SHARE  # the variance that sigma's uncertainty adds to a joint consensus, as a share of scale² / T
     COLUMN_COUNT
 
 
@@ -66,6 +67,7 @@ cdef struct Output:
     Py_ssize_t* culprit  # the position that a bad-input status refers to
     double* coef
     double* completed
+    double* summaries    # what the fit keeps for its deletions
     Py_ssize_t width
 
 

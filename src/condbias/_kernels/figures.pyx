@@ -6,6 +6,7 @@ from condbias._kernels.job cimport fill, writable, writable_codes, writable_posi
 
 COLUMN_NAMES = (
     "estimate", "bias", "std_error", "risk", "sigma", "dof", "tau", "chi2", "chi2_dof", "scatter", "information",
+    "sigma_share",
 )
 LIMIT = LARGEST
 
@@ -20,6 +21,7 @@ cdef Output output_of(dict arrays, Py_ssize_t width) except *:
     output.width = width
     output.status, output.culprit = writable_codes(arrays.get("status")), writable_positions(arrays.get("culprit"))
     output.coef, output.completed = writable(arrays.get("coef")), writable(arrays.get("completed"))
+    output.summaries = writable(arrays.get("summaries"))
     for column, name in enumerate(COLUMN_NAMES):
         output.columns[column] = writable(arrays[name]) if name in arrays else NULL
     return output

@@ -147,6 +147,34 @@ cdef int solve_joint(JointSpace* space, Model* model, Wants wants, bint predicti
     return 0
 
 
+cdef double centre_of(const JointSpace* space, double* information, double* excess) noexcept nogil:
+    """The consensus less the model's reference, from the strata as they were last integrated."""
+    cdef const Stratum* stratum
+    cdef double first = 0.0, own
+    cdef Py_ssize_t k
+    information[0] = excess[0] = 0.0
+    for k in range(space.model.stratum_count):
+        stratum = &space.model.strata[k]
+        own = 1.0 / space.posteriors[k].variance if stratum.block.count else stratum.block.information
+        excess[0] += space.posteriors[k].excess if stratum.block.count else 0.0
+        information[0] += own
+        first += own * ((stratum.origin - space.model.reference) + stratum.mean)
+    return first / information[0]
+
+
+cdef int find_sigma_share(JointSpace* space, double* share) except -1 nogil:
+    """Under censoring the consensus moves with sigma, so it inherits some of sigma's variance. Spoils the solution."""
+    cdef Model* model = space.model
+    cdef double step = 1e-4, tau = reciprocal(model.scale), information, excess, moved_information, moved_excess
+    cdef double centre = centre_of(space, &information, &excess)
+    space.grid.detailed = False
+    integrate_strata(space, tau * exp(step), False, &moved_excess)
+    cdef double slope = (centre_of(space, &moved_information, &moved_excess) - centre) * tau / step
+    # The likelihood's curvature in log sigma is at least dof at its maximum, but the floor may hold sigma elsewhere.
+    share[0] = information * slope * slope / at_least(2.0 * model.rss * tau * tau + (moved_excess - excess) / step, model.dof)
+    return 0
+
+
 cdef void add_joint(const JointSpace* space, Changes* changes) noexcept nogil:
     """Adds the solved strata to the sums of the fit itself."""
     cdef const Stratum* stratum

@@ -4,7 +4,7 @@ from libc.math cimport NAN
 from libc.string cimport memcpy, memset
 
 from condbias._kernels.figures cimport NO_SIGMA, OK, RISK, STD_ERROR, Output, output_of, report_failed_fit, report_failure
-from condbias._kernels.job cimport Job, fill, indices, positions_of, start_job, writable
+from condbias._kernels.job cimport Job, fill, indices, positions_of, rows_of, start_job
 from condbias._kernels.latent cimport Latent
 from condbias._kernels.prediction cimport Outcome, predict, report_outcome, report_predictions
 from condbias._kernels.regression cimport (
@@ -21,7 +21,7 @@ cdef struct Run:
     Output output
     bint with_risk
     const Py_ssize_t* sets
-    double* states  # each replicate's factorisation, kept from the fit for its deletions
+    const double* states  # each replicate's factorisation, kept from its first evaluation
 
 
 def summary_size(Py_ssize_t coefficients):
@@ -29,14 +29,14 @@ def summary_size(Py_ssize_t coefficients):
     return state_size(coefficients)
 
 
-cdef int fit_replicate(Run* run, Py_ssize_t replicate, bint deleting, Outcome* outcome) except -1 nogil:
+cdef int fit_replicate(Run* run, Py_ssize_t replicate, Outcome* outcome) except -1 nogil:
     """Returns OK, or the status of a replicate that has nothing to report."""
     cdef Regression* model = &run.model
     cdef Py_ssize_t culprit = -1, size = state_size(model.p)
     cdef Totals* saved = <Totals*>(run.states + replicate * size) if run.states != NULL else NULL
     cdef int status = OK
     select_replicate(model, replicate)
-    if deleting and saved != NULL and saved.bound_count == 0.0:
+    if saved != NULL and saved.bound_count == 0.0:
         memcpy(model.totals, saved, size * sizeof(double))
         fill(model.pinned, model.p, 0.0)
         model.dependent = -1
@@ -46,7 +46,8 @@ cdef int fit_replicate(Run* run, Py_ssize_t replicate, bint deleting, Outcome* o
         if status == OK:
             factorise(model)
             culprit = model.dependent
-        if saved != NULL and not deleting:
+        if run.output.summaries != NULL:
+            saved = <Totals*>(run.output.summaries + replicate * size)
             memcpy(saved, model.totals, size * sizeof(double))
             saved.bound_count = saved.bound_count if culprit < 0 else NAN
     if run.output.culprit != NULL:
@@ -62,7 +63,7 @@ cdef int fit_replicate(Run* run, Py_ssize_t replicate, bint deleting, Outcome* o
 cdef int report_fit(Run* run, Py_ssize_t replicate) except -1 nogil:
     cdef Output* output = &run.output
     cdef Outcome outcome
-    cdef int status = fit_replicate(run, replicate, False, &outcome)
+    cdef int status = fit_replicate(run, replicate, &outcome)
     if status != OK:
         report_failed_fit(output, replicate, run.model.unit_count, run.model.p, status)
         return 0
@@ -77,7 +78,7 @@ cdef int report_deletions(Run* run, Py_ssize_t replicate) except -1 nogil:
     cdef DeletionSpace* space = &run.space
     cdef Py_ssize_t c, first = replicate * run.output.width
     cdef Outcome whole, outcome
-    cdef int status = fit_replicate(run, replicate, True, &whole)
+    cdef int status = fit_replicate(run, replicate, &whole)
     if status != OK:
         report_failure(&run.output, first, run.output.width, status)
         return 0
@@ -101,7 +102,7 @@ cdef int report_deletions(Run* run, Py_ssize_t replicate) except -1 nogil:
 def run(problem, dict outputs, deletions, summaries, Py_ssize_t start, Py_ssize_t stop, poll):
     """Fill `outputs` for replicates `start` to `stop`: of the fit, or of each of its `deletions`.
 
-    `summaries`, if given, is written by the fit and read by its deletions.
+    `summaries`, if given, is that output of the fit.
     """
     cdef list blocks = []
     cdef bint deleting = deletions is not None
@@ -112,7 +113,7 @@ def run(problem, dict outputs, deletions, summaries, Py_ssize_t start, Py_ssize_
     open_regression(&state.model, &state.job, problem)
     state.output = output_of(outputs, deletions.count if deleting else 1)
     state.with_risk = state.output.columns[RISK] != NULL or state.output.columns[STD_ERROR] != NULL
-    state.states = writable(summaries)
+    state.states = rows_of(summaries).data
     if deleting:
         state.space.doubted = indices(&state.job, state.output.width)
         state.sets = positions_of(deletions.sets)

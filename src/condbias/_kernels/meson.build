@@ -18,6 +18,7 @@ kernels = [
   'joint_changes',
   'reports',
   'pooled',
+  'additive',
   'stratified',
   'cluster',
   'propagation',

@@ -1,13 +1,9 @@
 """Fits and single deletions of a plain weighted mean, in as few passes over memory as they allow."""
 
-from libc.math cimport INFINITY, NAN, fabs
+from libc.math cimport INFINITY, fabs
 
-from condbias._kernels.downdates cimport Downdate, downdate
-from condbias._kernels.figures cimport (
-    BIAS, CANCELLED, CHI2, CHI2_DOF, COLUMN_COUNT, DOF, ESTIMATE, INFORMATION, NO_SIGMA, OK, RISK, SCATTER, SIGMA,
-    STD_ERROR, TAU, Settings, in_range, scatter_of, sigma_of, std_error_of, usable_variance,
-)
-from condbias._kernels.job cimport Doubles, doubles, fill, row, spend
+from condbias._kernels.figures cimport COLUMN_COUNT, NO_SIGMA, OK, RISK, TAU, in_range, usable_variance
+from condbias._kernels.job cimport Doubles, doubles, fill, flag_row, row, spend
 from condbias._kernels.sums cimport summarise
 
 
@@ -17,6 +13,7 @@ cdef int weigh_errors(PooledSpace* space, const Model* model, Py_ssize_t replica
     cdef double variance
     if space.weight == NULL:
         space.weight, space.usable = doubles(model.job, count), True
+        space.masked = doubles(model.job, count if model.inputs.removed.data != NULL else 0)
         fill(space.weight, count if error == NULL else 0, 1.0)
     if error != space.weighed:
         for i in range(count):
@@ -34,64 +31,40 @@ cdef bint has_limit(const double* limits, Py_ssize_t count) noexcept nogil:
     return found != 0
 
 
-cdef int summarise_pooled(PooledSpace* space, const Model* model, Py_ssize_t replicate, Summary* summary) except -1 nogil:
-    """Returns whether the replicate is a plain weighted mean of two or more results."""
+cdef Py_ssize_t summarise_pooled(PooledSpace* space, const Model* model, Py_ssize_t replicate, Summary* summary) except -1 nogil:
+    """Returns how many results the replicate is a plain weighted mean of, or 0 if it is not one."""
     cdef const double* value = row(model.inputs.value, replicate)
-    cdef Py_ssize_t i, count = model.unit_count, faults = 0
-    summary.information = NAN
+    cdef const unsigned char* removed = flag_row(model.inputs.removed, replicate)
+    cdef Py_ssize_t i, count = model.unit_count, kept = count, faults = 0
+    if model.settings.population or model.inputs.prior_mean != NULL:
+        return 0
     for i in range(count):
         faults |= 0 if in_range(value[i]) else -1
-    if faults or count < 2:
-        return False
-    if has_limit(row(model.inputs.lower, replicate), count) or has_limit(row(model.inputs.upper, replicate), count):
-        return False
+    if faults or has_limit(row(model.inputs.lower, replicate), count) or has_limit(row(model.inputs.upper, replicate), count):
+        return 0
     weigh_errors(space, model, replicate)
-    if space.usable:
-        summary[0] = summarise(value, space.weight, count)
-        summary.rss += model.settings.prior_rss
-    return space.usable
+    if removed != NULL:
+        for i in range(count):
+            space.masked[i] = 0.0 if removed[i] else space.weight[i]
+            kept -= removed[i] != 0
+    if not space.usable or kept < 2:
+        return 0
+    summary[0] = summarise(value, space.weight if removed == NULL else space.masked, count)
+    summary.rss += model.settings.prior_rss
+    return kept
 
 
-cdef inline double figure(
-    int column, Settings settings, const Summary* whole, double dof, Downdate left,
+cdef void report_pooled(
+    const Model* model, const Summary* summary, Py_ssize_t count, Output* output, Py_ssize_t replicate,
 ) noexcept nogil:
-    """One figure of what a downdate leaves, which has `dof` degrees of freedom."""
-    cdef double rss = whole.rss - left.drop if dof > 0.0 else 0.0
-    if column == BIAS:
-        return left.fall
-    if column == ESTIMATE:
-        return whole.origin + (whole.shift - left.fall)
-    if column == STD_ERROR:
-        return std_error_of(scatter_of(rss, dof, settings), left.variance, settings)
-    if column == SIGMA:
-        return sigma_of(rss, dof, settings)
-    if column == SCATTER:
-        return scatter_of(rss, dof, settings)
-    if column == INFORMATION:
-        return 1.0 / left.variance
-    if column == DOF or column == CHI2_DOF:
-        return dof
-    return rss if column == CHI2 else 0.0
-
-
-cdef void report_pooled(const Model* model, const Summary* summary, Output* output, Py_ssize_t replicate) noexcept nogil:
     cdef Downdate nothing = Downdate(1.0 / summary.information, 0.0, 0.0)
-    cdef double dof = model.unit_count - 1.0 + model.settings.prior_dof
+    cdef double dof = count - 1.0 + model.settings.prior_dof
     cdef int column
     for column in range(<int>COLUMN_COUNT):
         if output.columns[column] != NULL:
             output.columns[column][replicate] = figure(column, model.settings, summary, dof, nothing)
     if output.status != NULL:
         output.status[replicate] = OK
-
-
-cdef inline Downdate without(Summary whole, double value, double weight) noexcept nogil:
-    cdef double residual = (value - whole.origin) - whole.shift
-    return downdate(whole.information, weight, weight * residual, weight * residual * residual)
-
-
-cdef inline bint cancels(Summary whole, double weight, Downdate left) noexcept nogil:
-    return (weight > (1.0 - CANCELLED) * whole.information) | (left.drop > (1.0 - CANCELLED) * whole.rss)
 
 
 cdef inline bint delete_each(

@@ -4,7 +4,7 @@ from libc.math cimport NAN, sqrt
 
 from condbias._kernels.changes cimport SUM_FIRST, SUM_INFORMATION, SUM_RISK, SUM_SECOND, SUM_TARGET, is_centre
 from condbias._kernels.figures cimport (
-    BIAS, CANCELLED, CHI2, CHI2_DOF, COLUMN_COUNT, DOF, ESTIMATE, NO_EXACT, NOT_CONVERGED,
+    BIAS, CANCELLED, CHI2, CHI2_DOF, COLUMN_COUNT, DOF, ESTIMATE, INFORMATION, NO_EXACT, NOT_CONVERGED,
     RANK_DEFICIENT, RISK, SCATTER, SIGMA, STD_ERROR, TAU, Settings, risk_of, scatter_of, status_of, std_error_of,
 )
 from condbias._kernels.job cimport Doubles
@@ -102,7 +102,8 @@ cdef void compute_column(
             out[c] = (
                 changes.sigma[c] if column == SIGMA else changes.dof[c] if column == DOF
                 else tau if column == TAU else chi2_at(settings, &changes, c) if column == CHI2
-                else chi2_dof_at(&changes, c) if column == CHI2_DOF else changes.sums[SUM_INFORMATION][c]
+                else chi2_dof_at(&changes, c) if column == CHI2_DOF
+                else changes.sums[SUM_INFORMATION][c] if column == INFORMATION else 0.0
             )
 
 

@@ -1,17 +1,18 @@
 """Runs fits and deletions of stratified models over a range of replicates, without the GIL."""
 
-from libc.math cimport INFINITY, NAN, exp, log
+from libc.math cimport INFINITY, NAN, exp, log, sqrt
 from libc.string cimport memset
 
+from condbias._kernels.additive cimport AdditiveSpace, delete_additive, solve_additive
 from condbias._kernels.changes cimport (
     Baseline, Changes, Wants, add_normal_strata, reserve_changes, set_scales, start_sums, wants_of, with_estimate,
 )
 from condbias._kernels.downdates cimport list_deletions
 from condbias._kernels.figures cimport (
-    DOF, NO_SIGMA, OK, SIGMA, UNDETERMINED, Output, output_of, report_failed_fit, report_failure,
+    DOF, NO_SIGMA, OK, SIGMA, SIGMA_SHARE, TAU, UNDETERMINED, Output, output_of, report_failed_fit, report_failure,
 )
-from condbias._kernels.job cimport Job, positions_of, row, start_job, writable
-from condbias._kernels.joint cimport JointSpace, add_joint, solve_joint
+from condbias._kernels.job cimport Job, positions_of, row, rows_of, start_job
+from condbias._kernels.joint cimport JointSpace, add_joint, find_sigma_share, solve_joint
 from condbias._kernels.joint_changes cimport add_joint_changes
 from condbias._kernels.pairwise cimport add_pairwise
 from condbias._kernels.pooled cimport PooledSpace, delete_pooled, report_pooled, summarise_pooled
@@ -30,11 +31,12 @@ cdef struct Run:
     Wants wants
     JointSpace joint
     PooledSpace pooled
+    AdditiveSpace additive
     Changes fit
     Changes deletions
     Py_ssize_t slot
     const Py_ssize_t* sets
-    Summary* summaries  # of the replicates that are plain weighted means, kept from the fit for its deletions
+    const Summary* summaries  # of the replicates that are plain weighted means, kept from the fit for its deletions
 
 
 cdef void set_reference(Model* model, const JointSpace* joint) noexcept nogil:
@@ -120,25 +122,53 @@ cdef int fit_replicate(Run* run, Py_ssize_t replicate, bint predicting) except -
     return status
 
 
-cdef int report_fit(Run* run, Py_ssize_t replicate) except -1 nogil:
+cdef bint needs_groups(const Run* run, Py_ssize_t count) noexcept nogil:
+    """When all `count` results are exact, groups matter only to sigma."""
+    cdef bint of_sigma = run.output.columns[SIGMA] != NULL or run.output.columns[DOF] != NULL
+    return run.model.stratum_count > 1 and (of_sigma or (run.output.status != NULL and count <= run.model.stratum_count))
+
+
+cdef int report_plain_fit(Run* run, Py_ssize_t replicate) except -1 nogil:
+    """Returns whether the replicate is a plain weighted mean, and has been reported as one."""
+    cdef Model* model = &run.model
     cdef Output* output = &run.output
-    cdef bint predicting = output.coef != NULL or output.completed != NULL
-    cdef Summary* summary = &run.summaries[replicate] if run.summaries != NULL else NULL
-    if summary != NULL and summarise_pooled(&run.pooled, &run.model, replicate, summary):
-        if run.model.stratum_count == 1:
-            report_pooled(&run.model, summary, output, replicate)
-            return 0
-    cdef int status = fit_replicate(run, replicate, output.completed != NULL)
-    cdef Baseline whole
-    if status == OK:
-        run.slot, whole = 0, baseline_of(&run.model, &run.fit)
-        report(&run.model, &run.fit, run.wants, &whole, output, replicate)
-        if predicting:
-            report_predictions(&run.model, row(run.model.inputs.value, replicate), output, replicate)
+    cdef Summary summary
+    cdef Py_ssize_t count = summarise_pooled(&run.pooled, model, replicate, &summary)
+    if model.settings.additive and (count < model.unit_count or model.settings.prior_dof > 0.0):
+        count = 0
+    if output.summaries != NULL:
+        (<Summary*>output.summaries)[replicate] = summary if count == model.unit_count else Summary(NAN, NAN, NAN, NAN)
+    if count == 0 or needs_groups(run, count) or output.coef != NULL or output.completed != NULL:
+        return False
+    if model.settings.additive:
+        if not solve_additive(&run.additive, model, replicate):
+            return False
+        summary = run.additive.summary
+    report_pooled(model, &summary, count, output, replicate)
+    if output.columns[TAU] != NULL:
+        output.columns[TAU][replicate] = sqrt(run.additive.extra)
+    return True
+
+
+cdef int report_fit(Run* run, Py_ssize_t replicate) except -1 nogil:
+    cdef Model* model = &run.model
+    cdef Output* output = &run.output
+    if report_plain_fit(run, replicate):
         return 0
-    report_failed_fit(output, replicate, run.model.unit_count, run.model.stratum_count, status)
-    if summary != NULL:
-        summary.information = NAN
+    cdef int status = fit_replicate(run, replicate, output.completed != NULL)
+    if status != OK:
+        report_failed_fit(output, replicate, model.unit_count, model.stratum_count, status)
+        if output.summaries != NULL:
+            (<Summary*>output.summaries)[replicate].rss = NAN
+        return 0
+    cdef Baseline whole = baseline_of(model, &run.fit)
+    run.slot = 0
+    report(model, &run.fit, run.wants, &whole, output, replicate)
+    if output.coef != NULL or output.completed != NULL:
+        report_predictions(model, row(model.inputs.value, replicate), output, replicate)
+    if output.columns[SIGMA_SHARE] != NULL and model.settings.joint and model.bound_count and model.dof > 0.0:
+        if model.settings.sigma != model.settings.sigma and whole.offset == whole.offset:
+            find_sigma_share(&run.joint, output.columns[SIGMA_SHARE] + replicate)
     return 0
 
 
@@ -151,25 +181,22 @@ cdef int report_refit(Run* run, Py_ssize_t replicate, Py_ssize_t slot, const Bas
     return 0
 
 
-cdef bint is_pooled(const Run* run, Py_ssize_t replicate) noexcept nogil:
-    """Whether the deletions are those of a plain weighted mean. Groups then matter only to sigma."""
-    if run.summaries == NULL or run.summaries[replicate].information != run.summaries[replicate].information:
-        return False
-    return run.model.stratum_count == 1 or (
-        run.output.columns[SIGMA] == NULL and run.output.columns[DOF] == NULL and run.output.status == NULL
-    )
-
-
 cdef int report_deletions(Run* run, Py_ssize_t replicate) except -1 nogil:
     cdef Model* model = &run.model
     cdef Changes* changes = &run.deletions
-    cdef Py_ssize_t doubted[4]
+    cdef Py_ssize_t few[4]
+    cdef Py_ssize_t* doubted = &few[0]
     cdef Py_ssize_t c, count = 0, first = replicate * run.output.width
-    cdef bint pooled = is_pooled(run, replicate)
-    if pooled:
+    cdef bint pooled = run.summaries != NULL and run.sets == NULL and not needs_groups(run, model.unit_count - 1)
+    pooled = pooled and run.summaries[replicate].rss == run.summaries[replicate].rss
+    if pooled and model.settings.additive:
+        pooled = solve_additive(&run.additive, model, replicate)
+        count = delete_additive(&run.additive, model, &run.output, replicate) if pooled else 0
+        doubted = run.additive.doubted
+    elif pooled:
         count = delete_pooled(&run.pooled, model, &run.summaries[replicate], &run.output, replicate, doubted)
-        if count == 0:
-            return 0
+    if pooled and count == 0:
+        return 0
     cdef int status = fit_replicate(run, replicate, False)
     if status != OK:
         report_failure(&run.output, first, run.output.width, status)
@@ -202,7 +229,7 @@ cdef int report_deletions(Run* run, Py_ssize_t replicate) except -1 nogil:
 def run(problem, dict outputs, deletions, summaries, Py_ssize_t start, Py_ssize_t stop, poll):
     """Fill `outputs` for replicates `start` to `stop`: of the fit, or of each of its `deletions`.
 
-    `summaries`, where a plain weighted mean is possible, is written by the fit and read by its deletions.
+    `summaries`, if given, is that output of the fit.
     """
     cdef list blocks = []
     cdef bint deleting = deletions is not None
@@ -213,7 +240,7 @@ def run(problem, dict outputs, deletions, summaries, Py_ssize_t start, Py_ssize_
     open_model(&state.model, &state.job, problem)
     state.output = output_of(outputs, deletions.count if deleting else 1)
     state.wants = wants_of(&state.model, &state.output)
-    state.summaries = <Summary*>writable(summaries)
+    state.summaries = <const Summary*>rows_of(summaries).data
     state.sets = positions_of(deletions.sets if deleting else None)
     with nogil:
         reserve_changes(&state.model, &state.fit, 1)
