@@ -2,14 +2,14 @@ import os
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
-# CONDBIAS_EXAMPLES turns the quick, seeded property tests into a long random search.
-_examples = os.environ.get("CONDBIAS_EXAMPLES")
+# CONTRIBUTING.md describes these variables.
 settings.register_profile(
     "condbias",
-    max_examples=int(_examples or 40),
-    derandomize=_examples is None,
+    max_examples=int(os.environ.get("CONDBIAS_EXAMPLES") or 40),
+    derandomize=not os.environ.get("CONDBIAS_RANDOM"),
+    phases=[Phase.explicit, Phase.generate] if os.environ.get("CONDBIAS_NO_SHRINK") else list(Phase),
     database=None,
     deadline=None,
     suppress_health_check=list(HealthCheck),

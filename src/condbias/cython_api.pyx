@@ -1,0 +1,104 @@
+"""Kernels for other Cython code and for Numba, declared in `cython_api.pxd`.
+
+Each forwards to the build that was chosen for this processor at import.
+"""
+
+from libc.math cimport INFINITY, NAN
+from libc.string cimport memset
+
+from condbias._kernels cimport bivariate, orthants, univariate
+from condbias._kernels.figures cimport BAD_VALUE, BIAS, ESTIMATE, STD_ERROR, Output, report_failure
+from condbias._kernels.job cimport Job
+from condbias._kernels.pooled cimport PooledSpace, delete_pooled, report_pooled, summarise_pooled
+from condbias._kernels.strata cimport Model
+from condbias._kernels.sums cimport Summary, summarise
+
+
+cdef double orthant(double h, double k, double rho) noexcept nogil:
+    return orthants.orthant(h, k, rho)
+
+
+cdef double log_orthant(double h, double k, double rho) noexcept nogil:
+    return orthants.log_orthant(h, k, rho)
+
+
+cdef void truncated_moments(double lower, double upper, double* mean, double* variance) noexcept nogil:
+    univariate.interval_moments(1, &lower, &upper, mean, variance)
+
+
+cdef void bivariate_moments(
+    double lower1, double upper1, double lower2, double upper2, double rho,
+    double* mean1, double* mean2, double* var1, double* var2, double* cov,
+) noexcept nogil:
+    bivariate.rectangle_moments(1, &lower1, &upper1, &lower2, &upper2, &rho, mean1, mean2, var1, var2, cov)
+
+
+cdef void orthant_array(
+    Py_ssize_t count, const double* h, const double* k, const double* rho, double* out,
+) noexcept nogil:
+    orthants.orthant_array(count, h, k, rho, out)
+
+
+cdef void log_orthant_array(
+    Py_ssize_t count, const double* h, const double* k, const double* rho, double* out,
+) noexcept nogil:
+    orthants.log_orthant_array(count, h, k, rho, out)
+
+
+cdef void truncated_moments_array(
+    Py_ssize_t count, const double* lower, const double* upper, double* mean, double* variance,
+) noexcept nogil:
+    univariate.interval_moments(count, lower, upper, mean, variance)
+
+
+cdef void bivariate_moments_array(
+    Py_ssize_t count, const double* lower1, const double* upper1, const double* lower2, const double* upper2,
+    const double* rho, double* mean1, double* mean2, double* var1, double* var2, double* cov,
+) noexcept nogil:
+    bivariate.rectangle_moments(count, lower1, upper1, lower2, upper2, rho, mean1, mean2, var1, var2, cov)
+
+
+cdef void refit_without(
+    Py_ssize_t position, Model model, const Summary* whole, double* weight, Output* deletions,
+) noexcept nogil:
+    """Sums the other results again, for a deletion whose downdate would cancel."""
+    cdef double removed = weight[position]
+    weight[position] = 0.0
+    cdef Summary left = summarise(model.inputs.value.data, weight, model.unit_count)
+    weight[position] = removed
+    model.unit_count -= 1
+    report_pooled(&model, &left, deletions, position)
+    if deletions.columns[BIAS] != NULL:
+        deletions.columns[BIAS][position] = (whole.origin - left.origin) + (whole.shift - left.shift)
+
+
+cdef int mean_deletions(
+    Py_ssize_t count, const double* value, const double* error, double* work,
+    double* estimate, double* std_error, double* bias, double* std_error_without,
+) noexcept nogil:
+    cdef Job job
+    cdef Model model
+    cdef Output fit, deletions
+    cdef Summary whole
+    cdef PooledSpace space = PooledSpace(work, NULL, True)
+    cdef Py_ssize_t doubted[4]
+    cdef Py_ssize_t i
+    memset(&model, 0, sizeof(Model))
+    memset(&fit, 0, sizeof(Output))
+    deletions = fit
+    fit.columns[ESTIMATE], fit.columns[STD_ERROR] = estimate, std_error
+    deletions.columns[BIAS], deletions.columns[STD_ERROR] = bias, std_error_without
+    # A job that never falls due for polling never takes the GIL.
+    job.work = -INFINITY
+    model.job, model.unit_count, model.inputs.value.data, model.inputs.error.data = &job, count, value, error
+    model.settings.quoted, model.settings.sigma = error != NULL, NAN
+    for i in range(count if error == NULL else 0):
+        work[i] = 1.0
+    if not summarise_pooled(&space, &model, 0, &whole):
+        report_failure(&fit, 0, 1, BAD_VALUE)
+        report_failure(&deletions, 0, count, BAD_VALUE)
+        return -1
+    report_pooled(&model, &whole, &fit, 0)
+    for i in range(delete_pooled(&space, &model, &whole, &deletions, 0, &doubted[0])):
+        refit_without(doubted[i], model, &whole, work, &deletions)
+    return 0
