@@ -9,7 +9,7 @@ import numpy as np
 
 from condbias._inputs import as_numbers, quote, whole_number
 from condbias._problem import MOST_SECONDS, Deletions, Problem
-from condbias._resampling import Simulator
+from condbias._resampling import Simulator, is_correlated
 from condbias._threads import share
 from condbias._types import Array, Figure, Flags, Floats, Poll
 from condbias._verdict import Judged, listed
@@ -19,7 +19,10 @@ MOST_REPLICATES = 10**8
 _CHUNK = 1 << 16
 # Where Q/σ cannot vary, as with two results, rounding must not decide the comparison.
 _TIE = 1 + 1e-9
-_PER_REPLICATE = ("value", "lower", "upper", "removed", "target", "error", "loading", "design", "variance")
+_PER_REPLICATE = (
+    *("value", "lower", "upper", "removed", "target"),
+    *("error", "loading", "design", "variance", "matrices", "faults"),
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,7 +68,10 @@ class Calibration(Judged):
             return f"{count:,} of {len(flagged):,} fits have an influence beyond chance ({basis} each)."
         limit = f"threshold {self.threshold():.4g} {basis}"
         if not flagged.any():
-            return f"No influence is larger than chance would make the largest ({limit})."
+            return (
+                f"No influence is larger than chance would make the largest ({limit}). "
+                "There may still be outliers, which a forward search looks for."
+            )
         names = self.labels[flagged][np.argsort(-self.measure[flagged], kind="stable")]
         return (
             f"More influential than chance explains ({limit}): {listed(names)}. "
@@ -75,16 +81,14 @@ class Calibration(Judged):
 
 def calibrate(problem: Problem, replicates: int, rng: Any) -> Calibration:
     replicates = whole_number(replicates, "replicates", 1)
-    each = Deletions(problem.units)
     total = replicates * problem.replicates
-    seconds = total * (1e-8 * problem.units + problem.seconds(["bias"], each))
-    if total > MOST_REPLICATES or seconds > MOST_SECONDS:
+    if total > MOST_REPLICATES or total * _seconds(problem) > MOST_SECONDS:
         raise ValueError(
-            f"{total:,} simulated fits of this size are past the limit, which is {MOST_REPLICATES:,} or an hour's "
-            "work. Lower `replicates`: 199 are enough for a test at level 0.05."
+            f"{total:,} simulated fits of this size are past the limit, which is {MOST_REPLICATES:,} or "
+            "an hour's work. Lower `replicates`: 199 are enough for a test at level 0.05."
         )
     entropy = _generator(rng).integers(1 << 63, size=2).tolist()
-    measure = np.abs(problem.evaluate(["bias"], each)["bias"])
+    measure = np.abs(problem.evaluate(["bias"], Deletions(problem.units))["bias"])
     largest = np.full((problem.replicates, replicates), np.nan)
     p_value = np.full(measure.shape, np.nan)
     for member, estimate in enumerate(problem.evaluate(["estimate"])["estimate"][:, 0]):
@@ -96,13 +100,29 @@ def calibrate(problem: Problem, replicates: int, rng: Any) -> Calibration:
             raise ValueError(
                 "This fit has no estimate to calibrate. Delete fewer units."
                 if np.isnan(estimate)
-                else "The exact units leave no scatter to judge an influence by. Pass `sigma`, if it is known."
+                else "The exact units leave no scatter to judge influence by. Pass `sigma`, if it is known."
             )
     labels = np.arange(problem.units) if problem.labels is None else problem.labels[:]
-    arrays = [labels, *(rows if problem.batched else rows[0] for rows in (measure, p_value, largest))]
+    arrays: list[Array] = [
+        labels,
+        *(rows if problem.batched else rows[0] for rows in (measure, p_value, largest)),
+    ]
     for array in arrays:
         array.flags.writeable = False
     return Calibration(*arrays)
+
+
+def _chunk_size(problem: Problem) -> int:
+    """Each chunk factorises a full covariance anew, which takes as long as `units` replicates do."""
+    return max(_CHUNK // problem.units, problem.units if is_correlated(problem) else 1)
+
+
+def _seconds(problem: Problem) -> float:
+    """A rough time for one simulated fit."""
+    seconds = problem.seconds(["bias"], Deletions(problem.units))
+    if is_correlated(problem) and not (problem.settings.additive or problem.limit_count()):
+        seconds *= 10 / _chunk_size(problem)
+    return seconds + 1e-8 * problem.units
 
 
 def _generator(rng: Any) -> np.random.Generator:
@@ -137,7 +157,7 @@ def _bootstrap(problem: Problem, seed: np.random.SeedSequence, largest: Floats) 
         bias = batch.evaluate(["bias"], Deletions(batch.units))["bias"]
         return np.fmax.reduce(np.abs(bias, out=bias), axis=1) / np.where(sigma > 0, sigma, np.nan)  # type: ignore[no-any-return]
 
-    size = max(1, _CHUNK // problem.units)
+    size = _chunk_size(problem)
 
     def task(start: int, stop: int, poll: Poll) -> None:
         for chunk in range(start, stop):
@@ -167,4 +187,4 @@ def _scale(problem: Problem) -> Floats:
         return np.sqrt(problem.start(["scatter"])["scatter"][:, 0])
     # τ holds the scatter at 1, and shows in the information instead.
     figures = problem.start(["scatter", "information"])
-    return np.sqrt(figures["scatter"] / figures["information"])[:, 0]  # type: ignore[no-any-return]
+    return np.sqrt(figures["scatter"] / figures["information"])[:, 0]

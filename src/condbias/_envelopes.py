@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betainc, betaincinv, chdtr, chdtri, stdtr, stdtrit
 
-from condbias._types import Array, Floats, Positions
+from condbias._types import Array, Flags, Floats, Positions
 
 # With k units left outside, a step signals if its tail probability is below _LAST / k², or below _ANY.
-_LAST = 0.005
+_LAST = 0.01
 _ANY = 1e-5
 # A unit within this many standard deviations of the fit is never an outlier, however neatly the others agree.
-_NEAR = 2.0
+NEAR = 2.0
 
 
 class Stage(NamedTuple):
@@ -51,23 +51,21 @@ class Stage(NamedTuple):
         return Stage(self.size[index], self.units[index], self.coefficients[index], self.known_sigma)
 
 
-def find_signals(stages: Stage, residual: Floats, quoted_sigma: Floats | None) -> tuple[Positions, Positions]:
+def find_signals(stages: Stage, residual: Floats, distant: Flags) -> tuple[Positions, Positions]:
     """Each search's first size that signals, or 0, and the size at which it holds no outlier.
 
+    Only the second half of a search is watched, and only the steps marked `distant`.
     Later units can hide an outlier or make a good unit look like one. So the second size is where the
     signal stands in the smallest sample that gives one, counting the units in order of entry.
     """
     size, units, coefficients = stages.size, stages.units[:, 0], stages.coefficients[:, 0]
-    watched = (2 * size >= stages.units + stages.coefficients) & (residual > _NEAR)
-    if quoted_sigma is not None:
-        with np.errstate(invalid="ignore"):
-            watched &= residual * quoted_sigma > _NEAR
+    watched = (2 * size >= stages.units + stages.coefficients) & distant & (residual > NEAR)
     search, step = np.nonzero(watched)
     points, found = (
         Stage(size[step], units[search], coefficients[search], stages.known_sigma),
         residual[watched],
     )
-    alarms = np.flatnonzero((found * points.shrinkage() > _NEAR) & points.signals(found))
+    alarms = np.flatnonzero((found * points.shrinkage() > NEAR) & points.signals(found))
     search, points, found = search[alarms], points.at(alarms), found[alarms]
 
     quiet, loud = points.size, points.units

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from condbias._envelopes import Stage, find_signals
+from condbias._envelopes import NEAR, Stage, find_signals
 from condbias._inputs import as_numbers, quote
 from condbias._kernels import forward
 from condbias._linear import LinearProblem
 from condbias._problem import MOST_SECONDS, Deletions, Problem
+from condbias._rounding import rounded
 from condbias._stratified import StratifiedProblem
 from condbias._threads import share
 from condbias._types import Array, Flags, Floats, Poll, Positions
@@ -53,7 +54,7 @@ class ForwardSearch(Judged):
         """The outliers' positions, in order of entry; in a batch, a mask. `Fit.without` takes either."""
         late = (np.arange(self.order.shape[-1]) >= np.expand_dims(self.clean_size, -1)) & (self.order >= 0)
         if self.order.ndim == 1:
-            return self.order[late]  # type: ignore[no-any-return]
+            return self.order[late]
         mask = np.zeros((len(late), self._width), dtype=bool)
         mask[late.nonzero()[0], self.order[late]] = True
         return mask
@@ -64,7 +65,7 @@ class ForwardSearch(Judged):
         return {probability: self.envelope(probability) for probability in (0.01, 0.5, 0.99)}
 
     def envelope(self, probability: float) -> Floats:
-        """The value that `min_deletion_residual` stays below with this probability, at each size on its own."""
+        """The value that `min_deletion_residual` is below with this probability, at any one size."""
         if as_numbers(probability, "probability").ndim or not 0 < probability < 1:
             raise ValueError(
                 f"probability is {quote(probability)}. It must be between 0 and 1, such as 0.99."
@@ -73,7 +74,7 @@ class ForwardSearch(Judged):
         kinds, kind = np.unique(np.hstack([stages.units, stages.coefficients]), axis=0, return_inverse=True)
         distinct = stages._replace(units=np.maximum(kinds[:, :1], 1), coefficients=kinds[:, 1:])
         curves = distinct.quantile(np.asarray(probability))[kind.ravel()]
-        return curves if self.order.ndim == 2 else curves[0]  # type: ignore[no-any-return]
+        return curves if self.order.ndim == 2 else curves[0]
 
     def columns(self) -> dict[str, Array]:
         # The units of the starting subset enter together, and only the last of them has a row.
@@ -87,11 +88,14 @@ class ForwardSearch(Judged):
         total = len(self.order)
         if not self.signal:
             return f"The search gives no signal: it finds no outliers among the {total:,} exact units."
-        count, step = total - self.clean_size, self.clean_size - self.size[0]
+        count, clean = total - self.clean_size, self.estimate[self.clean_size - self.size[0]]
+        without, whole = (
+            rounded(figure, abs(self.estimate[-1] - clean)) for figure in (clean, self.estimate[-1])
+        )
         return (
             f"The search signals at size {self.signal:,} of {total:,} and finds {count:,} "
             f"outlier{'s' * (count > 1)}: {listed(self.labels[self.clean_size :])}. "
-            f"The other units give an estimate of {self.estimate[step]:.8g}, and all give {self.estimate[-1]:.8g}."
+            f"The estimate is {whole} from all units, and {without} without outliers."
         )
 
 
@@ -110,19 +114,21 @@ class SearchModel(NamedTuple):
 
 
 def forward_search(problem: Problem) -> ForwardSearch:
-    model = _model(problem)
     fitted = ~np.isnan(problem.evaluate(["estimate"])["estimate"][:, 0])
-    if not (problem.batched or fitted[0]):
-        raise ValueError("This fit has no estimate to search from. Delete fewer units.")
+    if not fitted.any():
+        raise ValueError("This fit has no estimate to search from. Its `status` says why.")
+    model = _model(problem)
     columns = model.design.shape[1] // problem.units
     units = model.exact.sum(axis=1) * fitted
     blocks = np.logical_or.reduceat(model.exact[:, model.order], model.starts[:-1], axis=1).sum(axis=1)
     coefficients = blocks * columns * fitted
-    largest = int(units.max(initial=1))
+    largest = int(units.max())
     _refuse_endless(largest, columns)
-    size = np.arange(coefficients.min(initial=largest, where=fitted), largest + 1)
+    size = np.arange(coefficients[fitted].min(), largest + 1)
 
-    outputs: dict[str, Array] = {name: np.full((problem.replicates, len(size)), np.nan) for name in _CURVES}
+    outputs: dict[str, Array] = {
+        name: np.full((problem.replicates, len(size)), np.nan) for name in ("estimate", "sigma", "distance")
+    }
     place = outputs["place"] = np.full((problem.replicates, problem.units), _NEVER)
 
     def search(members: Positions, settled: Positions) -> None:
@@ -137,10 +143,10 @@ def forward_search(problem: Problem) -> ForwardSearch:
             "X is too nearly singular for a forward search to start. Centre or drop some columns."
         )
     stages = Stage(size, units[:, None], coefficients[:, None], not math.isnan(model.sigma))
-    floored = problem.settings.quoted and not stages.known_sigma
-    signal, clean = find_signals(
-        stages, outputs["min_deletion_residual"], outputs["sigma"] if floored else None
-    )
+    with np.errstate(all="ignore"):
+        residual = outputs["min_deletion_residual"] = outputs["distance"] / outputs["sigma"]
+        floor = _least_distance(model, problem.settings.quoted and not stages.known_sigma)
+    signal, clean = find_signals(stages, residual, outputs["distance"] > floor)
     # Outliers push good units out as they enter. Those keep their places, so that the outliers come last.
     search(np.flatnonzero(signal), clean)
 
@@ -171,7 +177,6 @@ def _model(problem: Problem) -> SearchModel:
             "The forward search needs exact values, and this fit has bounded results. "
             "Search the others with fit.without(fit.data.bounded).forward_search()."
         )
-    exact, variance = problem.exact(), problem.variances()
     if isinstance(problem, LinearProblem):
         design, order, starts = problem.design, np.arange(problem.units), np.array([0, problem.units])
     else:
@@ -179,6 +184,7 @@ def _model(problem: Problem) -> SearchModel:
         order, starts = problem.order, problem.starts
     # A replicate with bad input is not searched, whatever it gives here.
     with np.errstate(all="ignore"):
+        exact, variance = problem.exact(), problem.variances()
         totals = problem.design_total(_weights(problem) if problem.target is None else problem.target)
     return SearchModel(
         problem.value,
@@ -203,14 +209,21 @@ def _weights(consensus: Problem) -> Floats:
     )
 
 
+def _least_distance(model: SearchModel, quoted: bool) -> Floats:
+    """No unit is an outlier that misses the fit only by rounding, or by what its quoted error allows."""
+    sizes = np.sort(np.where(model.exact, np.abs(model.value) / np.sqrt(model.variance), np.inf), axis=1)
+    middle = np.take_along_axis(sizes, model.exact.sum(axis=1, keepdims=True) // 2, axis=1)
+    return np.maximum(1e-12 * middle, NEAR if quoted else 0.0)  # type: ignore[no-any-return]
+
+
 def _refuse_endless(units: int, columns: int) -> None:
     if units > MOST_UNITS:
         raise ValueError(
-            f"The forward search takes time quadratic in the exact units. There are {units:,}, and the limit is "
-            f"{MOST_UNITS:,}. Search a sample of them, or use most_influential(k)."
+            f"The forward search takes time quadratic in the exact units. There are {units:,}, and the "
+            f"limit is {MOST_UNITS:,}. Search a sample of them, or use most_influential(k)."
         )
     if 1e-9 * columns * (units**2 + 50 * units * columns + 3000 * columns**2) > MOST_SECONDS:
         raise ValueError(
-            f"A forward search of {units:,} units on {columns:,} columns would take over an hour, which is the "
-            "limit. Use fewer columns."
+            f"A forward search of {units:,} units on {columns:,} columns would take over an hour, which "
+            "is the limit. Use fewer columns."
         )

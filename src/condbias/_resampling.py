@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
@@ -11,15 +11,20 @@ from condbias._problem import Deletions, Problem
 from condbias._stratified import StratifiedProblem
 from condbias._types import Flags, Floats, Positions
 
+if TYPE_CHECKING:
+    from condbias._dense.problem import DenseProblem
+
 # Scatter this far below the values themselves is rounding.
 _ROUNDING = 1e-14
+# This many values are simulated to see how often the limits censor.
+_PILOT = 4096
 
 
 class Limits:
     """The limit above which each unit would have been reported as a lower bound.
 
-    A bounded unit shows its limit. Any other shows only that its limit was above its value, and draws one
-    from the Kaplan–Meier estimate of the limits' distribution, given that. A common limit is recovered exactly.
+    A bounded unit shows its limit. Any other shows only that its limit was above its value, and draws one,
+    given that, from the Kaplan–Meier estimate of the limits' distribution. This recovers a common limit.
     """
 
     def __init__(self, reached: Floats, is_limit: Flags) -> None:
@@ -31,16 +36,28 @@ class Limits:
         # A unit that shows its limit never passes it.
         self._start = np.append(1.0, self._survival)[self._first]
         self._next = np.where(is_limit, -1.0, np.append(self._survival, 0.0)[self._first])
+        self._count, self._raised = counts.sum(), np.zeros(len(reached))
+
+    def relax(self, rng: np.random.Generator, values: Floats, deviation: Floats) -> None:
+        """Raise the limits, if need be, until they censor these values little more often than the real ones.
+
+        An outlier inflates σ. Left alone, the limits would then censor so much as to hide that outlier.
+        """
+        places, limits = self.exceeded(rng, values)
+        allowed = int((self._count + np.sqrt(self._count)) * len(values))
+        if len(places) > allowed:
+            margins = (values.ravel()[places] - limits) / deviation[places % len(deviation)]
+            self._raised = np.sort(margins)[-allowed - 1] * deviation
 
     def exceeded(self, rng: np.random.Generator, values: Floats) -> tuple[Positions, Floats]:
         """The flat positions of the values that are above their limits, and those limits."""
-        places = np.flatnonzero(values > self._limits[self._first])
+        places = np.flatnonzero(values > self._limits[self._first] + self._raised)
         units = places % values.shape[1]
         draws = rng.random(len(places)) * self._start[units]
         steps = self._first[units]
         further = np.flatnonzero(draws < self._next[units])
         steps[further] = (-self._survival).searchsorted(-draws[further])
-        limits = self._limits[steps]
+        limits = self._limits[steps] + self._raised[units]
         above = values.ravel()[places] > limits
         return places[above], limits[above]
 
@@ -52,7 +69,7 @@ class Simulator:
         exact, bounded = problem.exact()[0], problem.bounded()[0]
         self._problem, self._observed = problem, np.flatnonzero(exact | bounded)
         self._exact = exact[self._observed]
-        # Pairwise estimates of β and σ are biased by censoring, so either method is simulated from the joint ones.
+        # Censoring biases the pairwise β and σ, so either method is simulated from the joint ones.
         joint = replace(problem, settings=problem.settings._replace(joint=True, strict=False))
         names = ["coef", "sigma", "completed"] + ["tau"] * problem.settings.additive
         fitted = {name: rows[0] for name, rows in joint.start(names).items()}
@@ -74,7 +91,9 @@ class Simulator:
         for name, sign, limit in (("lower", 1.0, lower), ("upper", -1.0, upper)):
             if (is_limit := np.isfinite(limit) & ~between).any():
                 reached = np.where(is_limit, limit, fitted["completed"][self._observed])
-                self._sides[name] = sign, Limits(sign * reached, is_limit)
+                limits, rng = Limits(sign * reached, is_limit), np.random.default_rng(0)
+                limits.relax(rng, sign * self.values(rng, 1 + _PILOT // len(limit)), self._deviation)
+                self._sides[name] = sign, limits
 
     def _group_directions(self) -> tuple[Positions, Positions, Positions, Floats] | None:
         """For a consensus of several groups: the units' groups, their order, its breaks, and unit vectors."""
@@ -98,8 +117,8 @@ class Simulator:
         if self._factor is not None:
             noise = noise @ self._factor.T
         if self._groups is not None:
-            # Influence depends on the groups' offsets, whose estimates hold noise already. Holding them and σ
-            # at their estimates adds none, and makes the test exact whatever the true offsets are.
+            # Influence depends on the groups' offsets, whose estimates hold noise already. Holding them
+            # and σ at their estimates adds none, and makes the test exact whatever the true offsets are.
             group, order, breaks, direction = self._groups
             noise -= np.add.reduceat((noise * direction)[:, order], breaks, axis=1)[:, group] * direction
             if np.isnan(self._problem.settings.sigma) and len(group) > len(breaks):
@@ -109,7 +128,7 @@ class Simulator:
         return noise
 
     def report(self, rng: np.random.Generator, values: Floats, spare_exact: bool = False) -> Problem:
-        """The batch in which these values are censored, but with `spare_exact` none that really were exact."""
+        """The batch in which these values are censored; with `spare_exact`, none that really were exact."""
         problem = self._problem
         rows = {"value": values}
         if not self._exact.all():
@@ -169,8 +188,12 @@ def _filled_variances(problem: Problem) -> Floats:
 
 
 def _correlation_factor(problem: Problem, units: Positions) -> Floats | None:
-    covariance = getattr(problem, "covariance", None)
-    if covariance is None:
+    if not is_correlated(problem):
         return None
-    block = covariance.reshape(problem.units, problem.units)[np.ix_(units, units)]
+    block = problem.matrices[0][np.ix_(units, units)]
     return np.linalg.cholesky(block) / np.sqrt(block.diagonal())[:, None]  # type: ignore[no-any-return]
+
+
+def is_correlated(problem: Problem) -> TypeGuard[DenseProblem]:
+    """Tells without importing the class, which would load SciPy."""
+    return hasattr(problem, "matrices")

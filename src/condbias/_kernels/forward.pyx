@@ -1,17 +1,20 @@
 """The forward search: from a robust start, each fit's m + 1 closest units make the next subset."""
 
-from libc.math cimport INFINITY, NAN, fabs, isnan, sqrt
+from libc.math cimport INFINITY, fabs, isnan, sqrt
 from libc.string cimport memcpy
 
 from condbias._kernels.growing cimport (
     Entry, Subset, admit, deletion_square, expel, factor_of, refactor, solve_block, sort_entries,
 )
 from condbias._kernels.job cimport (
-    Flags, Job, Rows, allocate, doubles, flag_row, flags_of, indices, positions_of, row, rows_of, spend,
-    start_job, writable, writable_positions,
+    Flags, Job, Rows, allocate, doubles, fill, flag_row, flags_of, indices, positions_of, row, rows_of,
+    spend, start_job, writable, writable_positions,
 )
 from condbias._kernels.median_start cimport Sampler, start_block
 from condbias._kernels.sums cimport dot
+
+# Less a unit's barrier, this is above any residual inside the subset and below any outside: no branch.
+cdef double FAR = 1e300
 
 
 cdef struct Inputs:
@@ -32,26 +35,29 @@ cdef struct Search:
     Py_ssize_t* place     # when each unit entered, or -1
     Py_ssize_t entered
     unsigned char* stale  # the blocks that have changed since they were measured
-    double* origin        # the starting coefficients, which are taken out of y so that an offset costs no digits
+    double* origin        # the starting coefficients, taken out of y so that an offset costs no digits
     double* target        # l times the error, or NULL for a consensus
     double* counted       # `target` in the subset, and 0 outside it
-    const double* totals  # X'l for a population; for a consensus, each group's weight that needs no exact result
+    const double* totals  # X'l for a population; for a consensus, the weight of each group's missing results
 
 
 cdef struct Trace:
     # One replicate's rows, indexed by the size of the subset less `smallest`.
     double* estimate
     double* sigma
-    double* residual
+    double* distance  # the minimum deletion residual times sigma
     Py_ssize_t smallest
 
 
-cdef int open_search(Search* search, Job* job, Py_ssize_t units, Py_ssize_t blocks, Py_ssize_t p, bint population) except -1:
+cdef int open_search(
+    Search* search, Job* job, Py_ssize_t units, Py_ssize_t blocks, Py_ssize_t p, bint population
+) except -1:
     cdef Subset* subset = &search.subset
     subset.job, subset.blocks, subset.p = job, blocks, p
     subset.first, subset.block = indices(job, blocks + 1), indices(job, units)
     subset.columns, subset.work = doubles(job, (p + 1) * units), doubles(job, 2 * (p + 1))
-    subset.barrier, subset.residual, subset.ceiling = doubles(job, units), doubles(job, units), doubles(job, units)
+    subset.barrier, subset.residual = doubles(job, units), doubles(job, units)
+    subset.ceiling = doubles(job, units)
     subset.factors, subset.coef = doubles(job, blocks * (p + 1) * (p + 1)), doubles(job, blocks * p)
     subset.entries = <Entry*>allocate(job, units * sizeof(Entry))
     search.sampler = Sampler(0, indices(job, units), indices(job, p), doubles(job, p), doubles(job, p * p))
@@ -111,6 +117,7 @@ cdef Py_ssize_t begin(Search* search) except -1 nogil:
     """Fits the starting subset, and returns its size, or 0 if there is none."""
     cdef Subset* subset = &search.subset
     cdef Py_ssize_t block, i, p = subset.p
+    fill(subset.coef, subset.blocks * p, 0.0)
     for block in range(subset.blocks):
         search.stale[block] = False
         if not (is_empty(subset, block) or start_block(subset, &search.sampler, block)):
@@ -170,7 +177,7 @@ cdef Py_ssize_t list_contenders(Subset* subset) noexcept nogil:
     for i in range(subset.count):
         distance = fabs(residual[i])
         furthest = max(distance - barrier[i], furthest)
-        nearest = min(max(distance, 1e300 - barrier[i]), nearest)
+        nearest = min(max(distance, FAR - barrier[i]), nearest)
     furthest = max(furthest, nearest)
     for i in range(subset.count):
         distance = fabs(residual[i])
@@ -194,7 +201,7 @@ cdef double least_deletion_square(Subset* subset, Py_ssize_t nearest) noexcept n
     cdef double least = deletion_square(subset, nearest)
     cdef Py_ssize_t i
     for i in range(subset.count):
-        if max(residual[i] * residual[i], 1e300 - barrier[i]) < least * (1.0 + ceiling[i]) and barrier[i] > 0.0:
+        if max(residual[i] * residual[i], FAR - barrier[i]) < least * (1.0 + ceiling[i]) and barrier[i] > 0.0:
             least = min(least, deletion_square(subset, i))
     return least
 
@@ -230,15 +237,14 @@ cdef int grow(Search* search, const Trace* trace, double known_sigma, Py_ssize_t
     """Returns whether the search could be made. From size `settled`, a unit that leaves keeps its place."""
     cdef Subset* subset = &search.subset
     cdef Py_ssize_t size, step, count, near, start = begin(search)
-    cdef double rss, sigma
+    cdef double rss
     if start == 0:
         return False
     for size in range(start, subset.count + 1):
         spend(subset.job, (3.0 + 0.3 * subset.p) * subset.count + 5.0 * subset.blocks)
         step, rss = size - trace.smallest, solve(search)
-        sigma = known_sigma if not isnan(known_sigma) else sqrt(rss / (size - start)) if size > start else NAN
-        trace.estimate[step] = consensus_estimate(search) if search.target == NULL else target_estimate(search)
-        trace.sigma[step] = sigma
+        trace.sigma[step] = sqrt(rss / (size - start)) if isnan(known_sigma) and size > start else known_sigma
+        trace.estimate[step] = target_estimate(search) if search.target else consensus_estimate(search)
         if size == subset.count:
             break
         count, near = list_contenders(subset), 0
@@ -246,7 +252,7 @@ cdef int grow(Search* search, const Trace* trace, double known_sigma, Py_ssize_t
             near += 1
         if near == count:
             return False  # The residuals have overflowed.
-        trace.residual[step] = sqrt(least_deletion_square(subset, subset.entries[near].unit)) / sigma
+        trace.distance[step] = sqrt(least_deletion_square(subset, subset.entries[near].unit))
         advance(search, near, count, size >= settled)
     return True
 
@@ -267,7 +273,7 @@ def run(model, dict outputs, Py_ssize_t smallest, replicates, settled, poll):
     cdef Py_ssize_t* place = writable_positions(outputs["place"])
     cdef double* estimate = writable(outputs["estimate"])
     cdef double* sigma = writable(outputs["sigma"])
-    cdef double* residual = writable(outputs["min_deletion_residual"])
+    cdef double* distance = writable(outputs["distance"])
     cdef Py_ssize_t i, j, offset, count = len(replicates)
     cdef Py_ssize_t units = outputs["place"].shape[1], width = outputs["estimate"].shape[1]
     cdef double known_sigma = model.sigma
@@ -280,7 +286,7 @@ def run(model, dict outputs, Py_ssize_t smallest, replicates, settled, poll):
     with nogil:
         for j in range(count):
             offset = members[j] * width
-            trace.estimate, trace.sigma, trace.residual = estimate + offset, sigma + offset, residual + offset
+            trace.estimate, trace.sigma, trace.distance = estimate + offset, sigma + offset, distance + offset
             trace.smallest = smallest
             gather(&search, &inputs, members[j])
             if grow(&search, &trace, known_sigma, settled_at[members[j]]):

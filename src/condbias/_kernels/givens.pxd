@@ -23,7 +23,7 @@ cdef inline void add_row(double* r, Py_ssize_t size, double* row) noexcept nogil
 
 
 cdef inline double remove_row(double* r, Py_ssize_t size, double* row, double* work) noexcept nogil:
-    """R'R loses row'row. Returns the ratio of its determinants, or 0, with R as it was, if that would cancel."""
+    """R'R loses row'row. Returns the ratio of its determinants; or 0, leaving R, if that would cancel."""
     cdef double ratio = 1.0, lead, norm, cosine, sine, upper
     cdef Py_ssize_t j, k
     solve_transposed(r, size, size, row)

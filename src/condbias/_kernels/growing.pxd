@@ -80,7 +80,7 @@ cdef inline int refactor(Subset* subset, Py_ssize_t block) except -1 nogil:
 
 
 cdef inline int expel(Subset* subset, Py_ssize_t unit) except -1 nogil:
-    """Returns whether the unit left. It stays if the rest of its block would not determine the coefficients."""
+    """Returns whether the unit left. It stays if the rest would not determine the coefficients."""
     cdef Py_ssize_t i, block = subset.block[unit], size = subset.p + 1
     cdef double ratio = remove_row(factor_of(subset, block), size, load_row(subset, unit), subset.work + size)
     cdef double growth = 1.0 / ratio

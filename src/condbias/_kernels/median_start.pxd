@@ -19,7 +19,9 @@ cdef struct Sampler:
     double* basis      # p orthonormal rows that span the sample
 
 
-cdef inline bint extends_basis(const Subset* subset, Sampler* sampler, Py_ssize_t unit, Py_ssize_t rank) noexcept nogil:
+cdef inline bint extends_basis(
+    const Subset* subset, Sampler* sampler, Py_ssize_t unit, Py_ssize_t rank
+) noexcept nogil:
     cdef Py_ssize_t j, k, p = subset.p
     cdef double* row = sampler.basis + rank * p
     cdef double whole, left, part
@@ -40,7 +42,7 @@ cdef inline bint extends_basis(const Subset* subset, Sampler* sampler, Py_ssize_
 
 
 cdef inline int draw_sample(const Subset* subset, Sampler* sampler, Py_ssize_t count) except -1 nogil:
-    """Brings p independent rows to the front of the deck, passing over any that add nothing, as indicators may."""
+    """Brings p independent rows to the front of the deck, passing over any that add nothing."""
     cdef Py_ssize_t i, pick, rank = 0
     cdef Py_ssize_t* deck = sampler.deck
     for i in range(count):
@@ -88,7 +90,8 @@ cdef inline double median_below(Subset* subset, Py_ssize_t block, double limit) 
 
 cdef inline int start_block(Subset* subset, Sampler* sampler, Py_ssize_t block) except -1 nogil:
     """Makes the best sample the block's part of the subset. Returns whether there was any of full rank."""
-    cdef Py_ssize_t i, k, trial, p = subset.p, first = subset.first[block], count = subset.first[block + 1] - first
+    cdef Py_ssize_t i, k, trial, p = subset.p, first = subset.first[block]
+    cdef Py_ssize_t count = subset.first[block + 1] - first
     cdef Py_ssize_t trials = min(count, <Py_ssize_t>TRIALS) if p == 1 else TRIALS
     cdef double median, least = INFINITY
     sampler.state = 1
