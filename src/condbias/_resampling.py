@@ -190,10 +190,10 @@ def _filled_variances(problem: Problem) -> Floats:
 def _correlation_factor(problem: Problem, units: Positions) -> Floats | None:
     if not is_correlated(problem):
         return None
-    block = problem.matrices[0][np.ix_(units, units)]
+    block = problem.covariance[0][np.ix_(units, units)]
     return np.linalg.cholesky(block) / np.sqrt(block.diagonal())[:, None]  # type: ignore[no-any-return]
 
 
 def is_correlated(problem: Problem) -> TypeGuard[DenseProblem]:
     """Tells without importing the class, which would load SciPy."""
-    return hasattr(problem, "matrices")
+    return hasattr(problem, "covariance")
