@@ -21,7 +21,7 @@ _CHUNK = 1 << 16
 _TIE = 1 + 1e-9
 _PER_REPLICATE = (
     *("value", "lower", "upper", "removed", "target"),
-    *("error", "loading", "design", "variance", "covariance", "faults"),
+    *("error", "loading", "design", "variance", "covariance"),
 )
 
 
