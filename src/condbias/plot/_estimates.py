@@ -80,7 +80,7 @@ def subset(subset: Subset, ax: Axes | None = None) -> Axes:
     ax.bar_label(bars, texts, padding=3, fontsize=8, **PLAIN)
     ax.axvline(0, color="black", linewidth=0.8)
     ax.use_sticky_edges = False
-    ax.margins(x=0.18)
+    ax.margins(x=0.22)
     _name_rows(ax, names)
     return ax
 

@@ -92,7 +92,15 @@ def residuals(result: Fit | ScaledFit | Influence | ScaledInfluence, ax: Axes | 
         "edgecolors": "white",
         "linewidths": least / 6,
     }
-    ax.scatter(leverage[sized], residual[sized], area, gid="residuals", zorder=3, **look)
+    ax.scatter(
+        leverage[sized],
+        residual[sized],
+        area,
+        gid="residuals",
+        zorder=3,
+        rasterized=len(sized) > style.MOST_VECTOR,
+        **look,
+    )
     style.points(ax, leverage[dots], residual[dots], "dots", markersize=least, alpha=0.55, markeredgewidth=0)
     ax.axhline(0, color=style.GREY, linewidth=0.6)
     guides = [ax.axhline(y, color=style.GREY, ls=":", lw=1, label="±2") for y in (-2, 2)]
@@ -102,8 +110,8 @@ def residuals(result: Fit | ScaledFit | Influence | ScaledInfluence, ax: Axes | 
     ]
     if left_out := np.count_nonzero(~drawn):
         handles.append(Line2D([], [], ls="none", label=f"{left_out:,} with no finite residual not shown"))
+    ax.update_datalim([(0, 0)])
     ax.margins(0.07)
-    ax.set_xlim(left=0)
 
     outlying = np.where(drawn & (np.abs(residual) > 2), np.abs(residual), 0.0)
     named = list(dict.fromkeys([*style.largest(sizes, 3), *style.largest(outlying, 3)]))

@@ -23,7 +23,7 @@ _UNLIKELY = 0.02275
 def scores(scores: Scores, ax: Axes | None = None) -> Axes:
     """The ζ score of each result or laboratory, with lines at ±2 and ±3 and the worst few named.
 
-    A bound has no ζ. It is a cross on the axis, which is ringed if the others make the bound unlikely.
+    A bound has no ζ. It is a cross by the axis, which is ringed if the others make the bound unlikely.
     """
     require(scores, "zeta", 1, "the result of scores()")
     zeta, count = scores.zeta, len(scores.zeta)
@@ -40,19 +40,11 @@ def scores(scores: Scores, ax: Axes | None = None) -> Axes:
     for limit, colour, dashes in [(2, style.GREY, ":"), (3, style.RED, "--")]:
         ax.axhline(-limit, color=colour, ls=dashes, lw=1, zorder=4)
         handles.append(ax.axhline(limit, color=colour, ls=dashes, lw=1, zorder=4, label=f"±{limit}"))
-    ax.margins(y=0.08)
+    ax.margins(y=0.1)
     handles += style.mark_absent(ax, ~finite, "no score")
     x = np.flatnonzero(scores.probability < _UNLIKELY)
-    ring = {"color": style.RED, "markerfacecolor": "none", "markersize": 2 * size, "clip_on": False}
-    handles += style.points(
-        ax,
-        x,
-        np.zeros(len(x)),
-        "unlikely",
-        label="unlikely bound",
-        transform=ax.get_xaxis_transform(),
-        **ring,
-    )
+    ring = {"color": style.RED, "markerfacecolor": "none", "markersize": 2 * size}
+    handles += style.along_foot(ax, x, "unlikely", label="unlikely bound", **ring)
     worst = style.largest(np.abs(zeta) - 2, MOST_CALLOUTS)
     call_out(ax, tame(scores.labels[worst]), worst, zeta[worst])
     style.name_columns(ax, scores.labels, "Scored (position)")
@@ -74,6 +66,7 @@ def forward_search(search: ForwardSearch, ax: Axes | None = None) -> Axes:
     heights = np.concatenate([residual[later], residual[signalled], envelopes[0.99][later]])
     heights = heights[np.isfinite(heights)]
     style.compress_far(ax, heights)
+    top = 1.1 * heights.max(initial=1)
     marker = "o" if len(size) <= 100 else "none"
     handles: list[Artist] = [
         *ax.plot(
@@ -83,18 +76,20 @@ def forward_search(search: ForwardSearch, ax: Axes | None = None) -> Axes:
         ax.fill_between(
             size,
             envelopes[0.01],
-            envelopes[0.99],
+            np.minimum(envelopes[0.99], top),
             color=style.PALE,
             linewidth=0,
             label="1% to 99% if clean",
             gid="envelope",
-            rasterized=len(size) > 1000,
+            rasterized=len(size) > style.MOST_VECTOR,
         ),
     ]
-    ax.set_ylim(0, 1.1 * heights.max(initial=1))
+    ax.set_ylim(0, top)
     if search.signal:
         label = f"signal at {search.signal:,}"
-        handles.append(ax.axvline(search.signal, color=style.RED, ls="--", lw=1, label=label, gid="signal"))
+        handles.append(
+            ax.vlines(search.signal, 0, top, color=style.RED, ls="--", lw=1, label=label, gid="signal")
+        )
         # The residual at size m is that of the next to enter, which is labels[m].
         steps = np.flatnonzero((size >= search.clean_size) & np.isfinite(residual))
         look = {"marker": "D", "color": style.RED, "markersize": max(style.marker_size(len(size)), 3)}

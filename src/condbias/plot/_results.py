@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 
 _COLOURS = (style.BLUE, style.YELLOW, style.RED, "#000000", "#6699CC", "#117733", "#999999")
 _MARKERS = "osDPXph"
-# A result this many spreads beyond the quartiles would flatten the others, so it is pinned to the edge.
-_FENCE = 10
+# A result this many spreads beyond the quartiles is pinned to the edge, if that magnifies the rest enough.
+_FENCE, _LEAST_GAIN = 10, 3
 # An arrow that rises from a bar. As a marker it has the same length on any scale.
 _ARROW = Path(
     [(-0.25, 0), (0.25, 0), (0, 0), (0, 1), (-0.22, 0.65), (0, 1), (0.22, 0.65)],
@@ -66,7 +66,7 @@ def results(fit: Fit | ScaledFit, ax: Axes | None = None) -> Axes:
     for (name, members), colour, marker in zip(_groups(data), _COLOURS, _MARKERS, strict=False):
         _draw_group(ax, members, data, bars, limits, predicted, colour, marker)
         handles += [Line2D([], [], linestyle="none", color=colour, marker=marker, label=name)] * bool(name)
-    handles += _keys(limits, predicted)
+    handles += _keys(limits, predicted[(predicted >= view[0]) & (predicted <= view[1])])
     gone = np.flatnonzero(data.deleted & ~np.isnan(given))
     handles += style.points(ax, gone, given[gone], "deleted", marker="x", color=style.GREY, label="deleted")
     handles += _pin_far(ax, data, given, view)
@@ -81,17 +81,25 @@ def _centre(fit: Any) -> float:
     return float(fit.minimum_age if getattr(fit, "at_background", False) else fit.estimate)
 
 
+def _has_errors(fit: Any) -> bool:
+    """A fit without errors reports them all as 1, but then one result alone has no standard error."""
+    data = fit.data
+    if (data.error != 1).any():
+        return True
+    return bool(fit.without(np.arange(len(data.exact)) != data.exact.argmax()).std_error == 1)
+
+
 def _bars(fit: Fit | ScaledFit, logarithmic: bool) -> Floats | None:
     """The two ends of each exact result's bar, or None if there are no quoted errors."""
     data = fit.data
-    # A fit without errors reports them all as 1.
-    if not fit.is_consensus or (getattr(fit, "fitted", fit).data.error == 1).all():
+    if not (fit.is_consensus and _has_errors(getattr(fit, "fitted", fit))):
         return None
     reach = np.array([[-1.0], [1.0]]) * np.where(data.exact, data.error, np.nan)
     with np.errstate(over="ignore"):
-        if logarithmic:
-            return data.value * np.exp(np.clip(reach / data.value, -50, 50))  # type: ignore[no-any-return]
-        return data.value + reach
+        ends: Floats = (
+            data.value * np.exp(np.clip(reach / data.value, -50, 50)) if logarithmic else data.value + reach
+        )
+    return ends
 
 
 def _view(ax: Axes, given: Floats, extras: Floats, bars: Floats | None, fenced: bool) -> tuple[float, float]:
@@ -105,7 +113,9 @@ def _view(ax: Axes, given: Floats, extras: Floats, bars: Floats | None, fenced: 
         if bars is not None and np.isfinite(bars[0]).any():
             spread = max(spread, np.nanmedian(scale.transform(bars[1]) - scale.transform(bars[0])))
         if spread > 0:
-            every = every[(every >= first - _FENCE * spread) & (every <= third + _FENCE * spread)]
+            near = every[(every >= first - _FENCE * spread) & (every <= third + _FENCE * spread)]
+            if np.ptp(every) > _LEAST_GAIN * np.ptp(near):
+                every = near
     low, high = (every.min(), every.max()) if len(every) else (0.0, 0.0)
     margin = max(0.08 * (high - low), 1e-12 * abs(high)) if high > low else 0.05 * abs(high) or 1.0
     bottom, top = scale.inverted().transform(np.array([low - margin, high + margin]))
@@ -159,7 +169,7 @@ def _arrow(sign: int) -> Path:
 
 
 def _keys(limits: Floats, predicted: Floats) -> list[Artist]:
-    kinds = [
+    kinds: list[tuple[str, Floats, Path | str, int]] = [
         ("lower bound", limits[0], _arrow(1), 14),
         ("upper bound", limits[1], _arrow(-1), 14),
         ("prediction", predicted, "o", 5),
@@ -176,6 +186,8 @@ def _pin_far(ax: Axes, data: Data, given: Floats, view: tuple[float, float]) -> 
     drawn = []
     for beyond, marker in [(given > view[1], "^"), (given < view[0], "v")]:
         x = np.flatnonzero(beyond)
+        if len(x):
+            ax.axhline(pinned[x[0]], color=style.GREY, linestyle=":", linewidth=0.6)
         look = {"marker": marker, "color": "black", "clip_on": False}
         drawn += style.points(ax, x, pinned[x], "off scale", label="off scale", **look)
     far = style.largest(np.abs(given - pinned), MOST_CALLOUTS)

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, StrMethodFormatter, SymmetricalLogLocator
+from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
 from condbias.plot._text import PLAIN, tame
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 BLUE, RED, YELLOW = "#004488", "#BB5566", "#DDAA33"
 GREY, PALE = "#666666", "#DDDDDD"
 # Past this many points, vector output holds them as an image.
-_MOST_VECTOR = 1000
+MOST_VECTOR = 1000
 # Past this many, vertical lines merge into a block that is slow to draw.
 _MOST_LINES = 5000
 _LEAST_FONT = 6
@@ -47,23 +47,27 @@ def points(ax: Axes, x: Array, y: Floats, gid: str, **style: Any) -> list[Line2D
     """One artist for all the points, or none if there are none."""
     if not len(x):
         return []
-    style = {"marker": "o", "color": BLUE, "zorder": 3} | style
-    return ax.plot(x, y, linestyle="none", gid=gid, rasterized=len(x) > _MOST_VECTOR, **style)
+    style = {"marker": "o", "color": BLUE, "zorder": 3, **style}
+    return ax.plot(x, y, linestyle="none", gid=gid, rasterized=len(x) > MOST_VECTOR, **style)
 
 
 def spans(ax: Axes, x: Array, low: Floats, high: Floats, gid: str, count: int, **style: Any) -> None:
     """Vertical lines, thinner the larger the `count` of results in the whole plot."""
     if len(x) and count <= _MOST_LINES:
-        style = {"color": BLUE, "linewidth": marker_size(count) / 5, "zorder": 2} | style
-        alpha = float(np.clip(300 / count, 0.3, 1))
-        ax.vlines(x, low, high, gid=gid, alpha=alpha, rasterized=count > _MOST_VECTOR, **style)
+        style = {"color": BLUE, "linewidth": marker_size(count) / 5, "zorder": 2, **style}
+        alpha = float(np.clip(300 / count, 0.5, 1))
+        ax.vlines(x, low, high, gid=gid, alpha=alpha, rasterized=count > MOST_VECTOR, **style)
 
 
 def mark_absent(ax: Axes, absent: Flags, label: str) -> list[Line2D]:
-    """Crosses on the horizontal axis, for rows that have no figure to draw."""
+    """Crosses along the horizontal axis, for rows that have no figure to draw."""
     x = np.flatnonzero(absent)
-    style = {"marker": "x", "markersize": marker_size(len(absent)), "color": GREY, "clip_on": False}
-    return points(ax, x, np.zeros(len(x)), "absent", label=label, transform=ax.get_xaxis_transform(), **style)
+    style = {"marker": "x", "markersize": marker_size(len(absent)), "color": "black"}
+    return along_foot(ax, x, "absent", label=label, **style)
+
+
+def along_foot(ax: Axes, x: Array, gid: str, **style: Any) -> list[Line2D]:
+    return points(ax, x, np.full(len(x), 0.025), gid, transform=ax.get_xaxis_transform(), **style)
 
 
 def largest(sizes: Floats, count: int) -> Array:
@@ -73,7 +77,7 @@ def largest(sizes: Floats, count: int) -> Array:
 
 
 def name_columns(ax: Axes, labels: Array | Sequence[object], numbered: str) -> None:
-    """Name each place on the horizontal axis if there is room; else number them, under the title `numbered`."""
+    """Name each place on the horizontal axis if there is room; else number them, titled `numbered`."""
     count = len(labels)
     margin = 0.6 + 0.01 * count
     ax.set_xlim(-margin, count - 1 + margin)
@@ -96,11 +100,13 @@ def compress_far(ax: Axes, deviates: Floats) -> None:
     reach = np.abs(deviates[np.isfinite(deviates)]).max(initial=0)
     if reach > 15:
         ax.set_yscale("symlog", linthresh=4, linscale=max(1, np.log10(reach) / 3))
-        locator = SymmetricalLogLocator(base=10, linthresh=10, subs=[1, 2, 5] if reach < 500 else [1])
-        locator.set_params(numticks=9)
-        ax.yaxis.set_major_locator(locator)
+        decades = int(np.log10(reach))
+        far = [10, 20, 50, 100, 200] if reach < 200 else 10.0 ** np.arange(1, decades + 1, 1 + decades // 6)
+        ticks = np.array([2, 4, *far])
+        ax.yaxis.set_major_locator(FixedLocator([*-ticks[::-1], 0, *ticks]))
+        ax.yaxis.set_minor_locator(NullLocator())
         ax.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        ax.set_ylabel(f"{ax.get_ylabel()} (log scale past ±4)", **PLAIN)
+        ax.set_ylabel(f"{ax.get_ylabel()}\n(log scale past ±4)", **PLAIN)
 
 
 def legend(ax: Axes, handles: Sequence[Artist]) -> None:
@@ -115,7 +121,9 @@ def legend(ax: Axes, handles: Sequence[Artist]) -> None:
             loc="upper left",
             ncols=columns,
             fontsize=8,
-            frameon=False,
+            facecolor="white",
+            edgecolor="none",
+            framealpha=1,
             borderaxespad=0.2,
             columnspacing=1.4,
         )

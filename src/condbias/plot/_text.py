@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
+from matplotlib.collections import PathCollection
 from matplotlib.text import Annotation, Text
 from matplotlib.transforms import Bbox
+
+if TYPE_CHECKING:
+    from condbias._types import Floats
 
 # The settings under which an escaped dollar is drawn as a dollar, whatever the user's rcParams.
 PLAIN: dict[str, Any] = {"usetex": False, "parse_math": True}
 MOST_CALLOUTS = 5
-_PLACES = [(side * 6, rise) for rise in (5, -7, 17, -19, 29, -31, 41, -43) for side in (1, -1)]
+_PLACES = [(side * 7, rise) for rise in (6, -7, 17, -19, 29, -31, 41, -43) for side in (1, -1)]
 
 
 def tame(labels: Iterable[object], width: int = 18) -> list[str]:
@@ -63,18 +68,31 @@ class _Callout(Annotation):
         taken = [other.box for other in self.earlier if other.box is not None]
         if (legend := ax.get_legend()) is not None:
             taken.append(legend.get_window_extent(renderer))
-        points = ax.transData.transform([other.xy for other in ax.texts if isinstance(other, _Callout)])
-        self.box = None
+        markers, point = _markers(ax), ax.figure.dpi / 72
+        best, fewest = None, np.inf
         for place in _PLACES:
-            self.xyann = place
-            self.set_horizontalalignment("left" if place[0] > 0 else "right")
-            self.update_positions(renderer)
-            box = Text.get_window_extent(self, renderer).padded(1)
-            inside = ax.bbox.count_contains(box.corners()) == 4
-            if inside and not box.count_overlaps(taken) and not box.padded(2).count_contains(points):
-                self.box = box
-                super().draw(renderer)
-                return
+            box = self._move(place, renderer).padded(point)
+            if ax.bbox.count_contains(box.corners()) == 4 and not box.count_overlaps(taken):
+                if (hidden := box.padded(2 * point).count_contains(markers)) < fewest:
+                    best, fewest = place, hidden
+                if not hidden:
+                    break
+        self.box = None if best is None else self._move(best, renderer)
+        if self.box is not None:
+            super().draw(renderer)
+
+    def _move(self, place: tuple[int, int], renderer: RendererBase) -> Bbox:
+        self.xyann = place
+        self.set_horizontalalignment("left" if place[0] > 0 else "right")
+        self.update_positions(renderer)
+        return Text.get_window_extent(self, renderer)
+
+
+def _markers(ax: Axes) -> Floats:
+    """Where the plotted points are, in pixels."""
+    places = [line.get_xydata() for line in ax.lines if line.get_transform() is ax.transData]
+    places += [dots.get_offsets() for dots in ax.collections if isinstance(dots, PathCollection)]
+    return ax.transData.transform(np.vstack([np.empty((0, 2)), *map(np.asarray, places)]))
 
 
 def call_out(ax: Axes, texts: Sequence[str], x: Iterable[float], y: Iterable[float]) -> None:
