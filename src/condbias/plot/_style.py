@@ -130,9 +130,8 @@ def legend(ax: Axes, handles: Sequence[Artist]) -> None:
         for text, handle in zip(key.get_texts(), handles, strict=True):
             text.set(text=handle.get_label(), **PLAIN)
         box = key.get_window_extent()
-        if box.width < 0.97 * ax.bbox.width:
+        if box.width < 0.85 * ax.bbox.width:
             break
-    key.set_in_layout(False)
     for shown in key.legend_handles:
         if isinstance(shown, Line2D):
             shown.set_markersize(max(shown.get_markersize(), 5))

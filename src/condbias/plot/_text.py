@@ -57,6 +57,7 @@ class _Callout(Annotation):
             bbox={"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5},
             color="black",
             in_layout=False,
+            zorder=5,
             **PLAIN,
         )
         self.earlier = earlier
