@@ -101,7 +101,7 @@ class StratifiedProblem(Problem):
         each = 0.0
         if not settings.joint:
             risky = "risk" in names or (settings.population and "std_error" in names)
-            each = 4e-9 * bounds + (4e-8 * bounds**2 / self.coefficients if risky else 0.0)
+            each = 4e-9 * bounds + 4e-8 * bounds**2 / self.coefficients if risky else 4e-9 * min(bounds, 50)
         if settings.additive and not self._is_plain(names, deletions):
             each += 4e-8 * self.units + (1e-5 * bounds if settings.joint else 0.0)
         return each * (1 if deletions is None else deletions.count)

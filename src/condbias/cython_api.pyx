@@ -66,8 +66,7 @@ cdef void refit_without(
     weight[position] = 0.0
     cdef Summary left = summarise(model.inputs.value.data, weight, model.unit_count)
     weight[position] = removed
-    model.unit_count -= 1
-    report_pooled(&model, &left, deletions, position)
+    report_pooled(&model, &left, model.unit_count - 1, deletions, position)
     if deletions.columns[BIAS] != NULL:
         deletions.columns[BIAS][position] = (whole.origin - left.origin) + (whole.shift - left.shift)
 
@@ -80,7 +79,7 @@ cdef int mean_deletions(
     cdef Model model
     cdef Output fit, deletions
     cdef Summary whole
-    cdef PooledSpace space = PooledSpace(work, NULL, True)
+    cdef PooledSpace space = PooledSpace(work, NULL, NULL, True)
     cdef Py_ssize_t doubted[4]
     cdef Py_ssize_t i
     memset(&model, 0, sizeof(Model))
@@ -98,7 +97,7 @@ cdef int mean_deletions(
         report_failure(&fit, 0, 1, BAD_VALUE)
         report_failure(&deletions, 0, count, BAD_VALUE)
         return -1
-    report_pooled(&model, &whole, &fit, 0)
+    report_pooled(&model, &whole, count, &fit, 0)
     for i in range(delete_pooled(&space, &model, &whole, &deletions, 0, &doubted[0])):
         refit_without(doubted[i], model, &whole, work, &deletions)
     return 0

@@ -14,6 +14,7 @@ kernels = [
   'changes',
   'downdates',
   'pairwise',
+  'pairwise_changes',
   'joint',
   'joint_changes',
   'reports',

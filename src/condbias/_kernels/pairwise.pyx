@@ -13,19 +13,6 @@ from condbias._kernels.strata cimport Stratum
 from condbias._kernels.vecmath cimport at_least, at_most
 
 
-# One stratum as each of a run of changes leaves it.
-cdef struct Views:
-    Py_ssize_t first
-    Py_ssize_t count
-    double shift[CHUNK]
-    double variance[CHUNK]  # NaN where no exact unit is left
-    double drift[CHUNK]
-    double scale[CHUNK]
-    double tau[CHUNK]
-    double predicted[CHUNK]
-    double risk[CHUNK]
-
-
 cdef void view_stratum(const Changes* changes, const Stratum* stratum, Views* views) noexcept nogil:
     cdef double shift = stratum.block.shift, variance = 1.0 / stratum.block.information, drift = stratum.drift
     cdef Py_ssize_t i, e, first = views.first
@@ -76,6 +63,13 @@ cdef void predict_bound(const Bound* bound, Views* views) noexcept nogil:
         views.risk[i] = unit.weight * t.variance[i] * (
             unit.weight * deviation[i] * deviation[i] + 2.0 * unit.loading * views.variance[i] * views.drift[i]
         )
+
+
+cdef void predict_mean(const Bound* bound, Views* views) noexcept nogil:
+    if bound.width == INFINITY:
+        predict_half_line(bound, views)
+    else:
+        predict_bound(bound, views)
 
 
 cdef inline Py_ssize_t deleted_in(const Changes* changes, const Bound* bound, const Views* views) noexcept nogil:
@@ -132,10 +126,10 @@ cdef int add_pairwise(Model* model, Changes* changes, Wants wants) except -1 nog
             view_stratum(changes, stratum, &views)
             for j in range(stratum.block.count):
                 bound = &stratum.block.bounds[j]
-                if wants.risk or bound.width < INFINITY:
+                if wants.risk:
                     predict_bound(bound, &views)
                 else:
-                    predict_half_line(bound, &views)
+                    predict_mean(bound, &views)
                 weight, deleted = bound.weight, deleted_in(changes, bound, &views)
                 if views.first == 0:
                     bound.predicted = views.predicted[0]

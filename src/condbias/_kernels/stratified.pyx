@@ -15,6 +15,7 @@ from condbias._kernels.job cimport Job, positions_of, row, rows_of, start_job
 from condbias._kernels.joint cimport JointSpace, add_joint, find_sigma_share, solve_joint
 from condbias._kernels.joint_changes cimport add_joint_changes
 from condbias._kernels.pairwise cimport add_pairwise
+from condbias._kernels.pairwise_changes cimport add_pairwise_changes
 from condbias._kernels.pooled cimport PooledSpace, delete_pooled, report_pooled, summarise_pooled
 from condbias._kernels.reports cimport (
     baseline_of, doubt_cancelled, report, report_predictions, scatter_at, status_at,
@@ -211,11 +212,14 @@ cdef int report_deletions(Run* run, Py_ssize_t replicate) except -1 nogil:
             report_refit(run, replicate, c, &whole)
         return 0
 
+    cdef double scale = run.fit.scale[0]
     list_deletions(model, changes, run.sets, run.output.width)
     add_normal_strata(model, changes, run.wants)
     set_scales(model, changes)
     if model.bound_count and model.settings.joint:
         add_joint_changes(&run.joint, changes, run.wants, &whole)
+    elif model.bound_count > 16 and changes.count > 1000 and run.wants.target and not run.wants.risk and scale > 0.0:
+        add_pairwise_changes(model, changes, scale)
     elif model.bound_count and (run.wants.target or run.wants.risk):
         add_pairwise(model, changes, run.wants)
     doubt_cancelled(model, changes, run.wants, &whole)
