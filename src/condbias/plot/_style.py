@@ -101,7 +101,9 @@ def compress_far(ax: Axes, deviates: Floats) -> None:
     if reach > 15:
         ax.set_yscale("symlog", linthresh=4, linscale=max(1, np.log10(reach) / 3))
         decades = int(np.log10(reach))
-        far = [10, 20, 50, 100, 200] if reach < 200 else 10.0 ** np.arange(1, decades + 1, 1 + decades // 6)
+        far = (
+            [10, 20, 50, 100, 200] if reach < 200 else 10.0 ** np.arange(decades, 1, -1 - decades // 6)[::-1]
+        )
         ticks = np.array([2, 4, *far])
         ax.yaxis.set_major_locator(FixedLocator([*-ticks[::-1], 0, *ticks]))
         ax.yaxis.set_minor_locator(NullLocator())
