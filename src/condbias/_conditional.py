@@ -20,13 +20,14 @@ def bayesian_bias(problem: Problem, positions: Any, prior_mean: Any) -> Floats:
     coef = problem.without(~chosen).evaluate(["coef"])["coef"]
     if not problem.batched and np.isnan(coef).any():
         raise ValueError(
-            f"These {chosen.sum()} units do not determine all {problem.coefficients} coefficients on their own, "
-            "as equation 3.10 needs. Choose more units, or use influence() or frequentist_bias()."
+            f"These {chosen.sum()} units do not determine all {problem.coefficients} coefficients on their "
+            "own, as equation 3.10 needs. Choose more units, or use influence() or frequentist_bias()."
         )
     target = _target(linear)
     columns = np.flatnonzero(chosen.any(axis=0))
     own = _sum_chosen(target[:, columns] * _residuals(problem, columns, coef), chosen[:, columns])
-    return own + (linear.design_total(target) * (coef - mean)).sum(axis=1, keepdims=True)
+    shift: Floats = (linear.design_total(target) * (coef - mean)).sum(axis=1, keepdims=True)
+    return own + shift
 
 
 def frequentist_bias(problem: Problem, positions: Any, coef: Any) -> Floats:
@@ -46,7 +47,8 @@ def robust_correction(problem: Problem) -> Floats:
     _require_linear(problem, "robust_estimate")
     terms = problem.evaluate(["gain", "residual"], Deletions(problem.units))
     biases = np.multiply(terms["gain"], terms["residual"], out=terms["gain"])
-    return (np.fmin.reduce(biases, axis=1) + np.fmax.reduce(biases, axis=1))[:, None] / 2  # type: ignore[no-any-return]
+    ends: Floats = np.fmin.reduce(biases, axis=1) + np.fmax.reduce(biases, axis=1)
+    return ends[:, None] / 2
 
 
 def _require_linear(problem: Problem, name: str) -> StratifiedProblem | LinearProblem:
@@ -64,7 +66,7 @@ def _require_linear(problem: Problem, name: str) -> StratifiedProblem | LinearPr
 
 
 def _chosen(problem: Problem, positions: Any) -> Flags:
-    chosen = as_selection(positions, problem.replicates, problem.units)
+    chosen = as_selection(positions, problem.replicates, problem.units, problem.index)
     if not problem.batched and (strays := np.flatnonzero(chosen & ~problem.exact())).size:
         raise ValueError(
             f"Row {strays[0]} is not an exact unit. A conditional bias is taken given exact values."
@@ -87,17 +89,19 @@ def _target(problem: StratifiedProblem | LinearProblem) -> Floats:
     if problem.target is not None:
         return problem.target
     assert isinstance(problem, StratifiedProblem)
-    with np.errstate(all="ignore"):
-        variance = problem.variances()
-        if not problem.settings.joint and np.isnan(variance).any():
-            variance = problem.evaluate(["variance"], Deletions(problem.units))["variance"]
-        weight = np.where(problem.exact() if problem.settings.joint else problem.kept(), 1 / variance, 0.0)
-        return weight / weight.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+    variance = problem.variances()
+    if not problem.settings.joint and np.isnan(variance).any():
+        variance = problem.evaluate(["variance"], Deletions(problem.units))["variance"]
+    weight: Floats = np.where(problem.exact() if problem.settings.joint else problem.kept(), 1 / variance, 0)
+    weight /= weight.sum(axis=1, keepdims=True)
+    return weight
 
 
 def _residuals(problem: Problem, columns: Positions, coef: Floats) -> Floats:
-    return problem.value[:, columns] - (problem.design_rows(columns) @ coef[:, :, None])[:, :, 0]  # type: ignore[no-any-return]
+    fitted: Floats = problem.design_rows(columns) @ coef[:, :, None]
+    return problem.value[:, columns] - fitted[:, :, 0]
 
 
 def _sum_chosen(terms: Floats, chosen: Flags) -> Floats:
-    return terms.sum(axis=1, where=chosen, keepdims=True)  # type: ignore[no-any-return]
+    total: Floats = terms.sum(axis=1, where=chosen, keepdims=True)
+    return total

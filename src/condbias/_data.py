@@ -14,7 +14,7 @@ from condbias._types import Array, Flags, Floats
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Data(Tabular):
-    """A read-only array for each attribute, with an entry for each unit. In a batch all but the labels gain an axis."""
+    """Read-only arrays with an entry for each unit. In a batch all but `labels` and `group` gain an axis."""
 
     labels: Array
     group: Array | None
@@ -40,24 +40,16 @@ class Data(Tabular):
 def data_of(problem: Problem) -> Data:
     def shaped(rows: Array) -> Array:
         view = np.broadcast_to(rows, (problem.replicates, problem.units))
-        return view if problem.batched else view[0]  # type: ignore[no-any-return]
+        return view if problem.batched else view[0, :]
 
-    group = None
-    if (
-        isinstance(problem, StratifiedProblem)
-        and not problem.settings.population
-        and problem.coefficient_names is not None
-    ):
-        group = problem.coefficient_names[problem.stratum]
-    lower, upper = problem.limits()
-    with np.errstate(all="ignore"):
-        error = np.sqrt(problem.variances())
-    return Data(
-        np.broadcast_to(
-            np.arange(problem.units) if problem.labels is None else problem.labels, problem.units
-        ),
-        group,
-        *map(
-            shaped, (problem.value, error, lower, upper, problem.exact(), problem.bounded(), ~problem.kept())
-        ),
-    )
+    group = error = None
+    if isinstance(problem, StratifiedProblem) and not problem.settings.population:
+        error = problem.error
+        if problem.coefficient_names is not None:
+            group = np.broadcast_to(problem.coefficient_names[problem.stratum], problem.units)
+    if error is None:
+        with np.errstate(all="ignore"):
+            error = np.sqrt(problem.variances())
+    labels = np.arange(problem.units) if problem.labels is None else problem.labels
+    rows = problem.value, error, *problem.limits(), problem.exact(), problem.bounded(), ~problem.kept()
+    return Data(np.broadcast_to(labels, problem.units), group, *map(shaped, rows))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from condbias._figures import quietly
 from condbias._inputs import quote
 from condbias._kernels.figures import LIMIT
 from condbias._problem import Problem
@@ -12,6 +13,7 @@ from condbias._stratified import StratifiedProblem
 from condbias._types import Floats
 
 
+@quietly
 def explain(problem: Problem, replicate: int, status: Status) -> str:
     culprits = np.full((problem.replicates, 1), -1, dtype=np.intp)
     problem.fill({"culprit": culprits}, None, replicate, replicate + 1, lambda: None)
@@ -41,7 +43,7 @@ def explain(problem: Problem, replicate: int, status: Status) -> str:
 
 def _at(rows: Floats | None, replicate: int) -> Floats:
     assert rows is not None
-    return rows[replicate if len(rows) > 1 else 0]  # type: ignore[no-any-return]
+    return rows[replicate if len(rows) > 1 else 0, ...]
 
 
 def _bad_input(problem: Problem, replicate: int, row: int, status: Status) -> str:
@@ -52,12 +54,12 @@ def _bad_input(problem: Problem, replicate: int, row: int, status: Status) -> st
     rescale = "Correct it, or change the units."
     if status == Status.BAD_VALUE:
         if np.isinf(value):
-            return "the value is infinite. For a bounded result, put NaN there and its limit in `lower` or `upper`."
+            return "the value is infinite. For a bound, put NaN there and the limit in `lower` or `upper`."
         return f"the value {value:g} is beyond ±{LIMIT:g}. {rescale}"
     if status == Status.VALUE_AND_BOUND:
         return (
-            f"it has both a value ({value:g}) and a bound. Put NaN in the value if the result is only a limit, "
-            "or NaN in the bound if it was measured."
+            f"it has both a value ({value:g}) and a bound. Put NaN in the value if the result is only a "
+            "limit, or NaN in the bound if it was measured."
         )
     if status == Status.BAD_BOUNDS:
         if lower >= upper and np.isfinite(lower) and np.isfinite(upper):
@@ -71,9 +73,8 @@ def _bad_input(problem: Problem, replicate: int, row: int, status: Status) -> st
     if status == Status.BAD_TARGET:
         return f"its weight in `target` is missing, infinite or beyond ±{LIMIT:g}. Use 0 to leave a unit out."
     population = problem.settings.population
-    given = _at(problem.error if isinstance(problem, StratifiedProblem) else problem.variances(), replicate)[
-        row
-    ]
+    errors = problem.error if isinstance(problem, StratifiedProblem) else problem.variances()
+    given = _at(errors, replicate)[row]
     name, limit = ("variance", LIMIT**2) if population else ("error", LIMIT)
     if np.isnan(given):
         remedy = (
@@ -83,14 +84,15 @@ def _bad_input(problem: Problem, replicate: int, row: int, status: Status) -> st
         )
         return f"the {name} is missing. {remedy}"
     if given <= 0:
-        return f"the {name} is {'zero' if given == 0 else f'negative ({given:g})'}. Give a positive one, or drop the row."
+        fault = "zero" if given == 0 else f"negative ({given:g})"
+        return f"the {name} is {fault}. Give a positive one, or drop the row."
     return f"the {name} {given:g} is outside {1 / limit:g} to {limit:g}. {rescale}"
 
 
 def _strata_without_exact(problem: StratifiedProblem, replicate: int) -> list[int]:
     assert problem.stratum is not None
     exact = ~np.isnan(_at(problem.value, replicate))
-    return np.flatnonzero(np.bincount(problem.stratum[exact], minlength=problem.coefficients) == 0).tolist()  # type: ignore[no-any-return]
+    return sorted(set(range(problem.coefficients)).difference(problem.stratum[exact].tolist()))
 
 
 def _names(problem: Problem, columns: list[int]) -> str:
@@ -104,8 +106,9 @@ def _empty_groups(problem: StratifiedProblem, replicate: int) -> str:
     row = int(np.argmax(problem.stratum == groups[0]))
     subject = "Group {} has" if len(groups) == 1 else "Groups {} have"
     return (
-        f"{subject.format(_names(problem, groups))} no exact result, only bounded or missing ones (from row {row}), "
-        "so they cannot be predicted. Merge them into another group, drop them, or fit without `group`."
+        f"{subject.format(_names(problem, groups))} no exact result, only bounded or missing ones (from row "
+        f"{row}), so they cannot be predicted. Merge them into another group, drop them, or fit without "
+        "`group`."
     )
 
 

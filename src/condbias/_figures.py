@@ -2,11 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NoReturn
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, NoReturn, ParamSpec, TypeVar
+
+import numpy as np
 
 from condbias._problem import RESIDUAL_COLUMNS, Deletions, Problem
 from condbias._types import Array
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def quietly(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Run without floating-point warnings, whatever the caller has set: a NaN here has a status."""
+
+    @wraps(function)
+    def quiet(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        with np.errstate(all="ignore"):
+            return function(*args, **kwargs)
+
+    return quiet
 
 
 class LazyFigures:

@@ -11,7 +11,7 @@ import numpy as np
 
 from condbias._data import Data, data_of
 from condbias._failures import explain
-from condbias._figures import LazyFigures, risk_may_fail
+from condbias._figures import LazyFigures, quietly, risk_may_fail
 from condbias._influence import Influence
 from condbias._inputs import as_labels, as_selection, check_index, factorize
 from condbias._intervals import consensus_half_width, quantile
@@ -47,8 +47,8 @@ class Fit(LazyFigures):
         if not self._problem.batched:
             raise ValueError(reason)
         warnings.warn(
-            f"{len(failed):,} of {len(status):,} replicates could not be fitted. They hold NaN, and `status` says "
-            f"why. The first is replicate {first}. {reason}",
+            f"{len(failed):,} of {len(status):,} replicates could not be fitted. They hold NaN, and `status` "
+            f"says why. The first is replicate {first}. {reason}",
             FitWarning,
             stacklevel=4,
         )
@@ -78,7 +78,7 @@ class Fit(LazyFigures):
         if risk_may_fail(self._problem) and "risk" not in self._known:
             self._compute(["risk", "std_error", "status"])
             if np.any(self._known["status"] == Status.NEGATIVE_RISK):
-                message = 'The pairwise covariances give a negative risk, which is reported as NaN. Use method="joint".'
+                message = 'The pairwise covariances give a negative risk, shown as NaN. Use method="joint".'
                 warnings.warn(message, FitWarning, stacklevel=3)
 
     @property
@@ -110,12 +110,14 @@ class Fit(LazyFigures):
         return self._figure(self._of_consensus("chi2_dof"))
 
     @property
+    @quietly
     def birge_ratio(self) -> Figure:
         """√(χ² / its degrees of freedom): how many times more the results scatter than their errors say."""
         dof = self._of_consensus("chi2_dof")
         return self._figure(np.sqrt(np.maximum(self._rows("chi2"), 0) / np.where(dof > 0, dof, np.nan)))
 
     @property
+    @quietly
     def internal_error(self) -> Figure:
         """The standard error that a consensus would have if the errors explained all the scatter."""
         return self._figure(self._of_consensus("information") ** -0.5)
@@ -162,21 +164,24 @@ class Fit(LazyFigures):
 
     def conf_int(self, level: float = 0.95) -> tuple[Figure, Figure]:
         """The interval `(low, high)` that covers the truth with probability `level`."""
+        if self._problem.settings.population:
+            self._check_risk()
+        return self._interval(level)
+
+    @quietly
+    def _interval(self, level: float) -> tuple[Figure, Figure]:
         settings = self._problem.settings
         known = not math.isnan(settings.sigma)
-        if settings.population:
-            self._check_risk()
         if settings.population or known:
-            half = quantile(level, np.array([np.inf]) if known else self._rows("dof")) * self._rows(
-                "std_error"
-            )
+            dof = np.array([np.inf]) if known else self._rows("dof")
+            half = quantile(level, dof) * self._rows("std_error")
         else:
             scatter, dof, information = map(self._of_consensus, ("scatter", "chi2_dof", "information"))
             half = consensus_half_width(level, scatter, dof, information, settings.quoted)
         return self._figure(self._rows("estimate") - half), self._figure(self._rows("estimate") + half)
 
     def influence(self, by: Any = None) -> Influence:
-        """What deleting each unit does, or with `by` each set of units that share a label, such as a laboratory.
+        """What deleting each unit does, or with `by` each set that shares a label, such as a laboratory.
 
         Examples
         --------
@@ -202,8 +207,9 @@ class Fit(LazyFigures):
         unit keeps its position and label in the new fit, where deleting it again changes nothing.
         """
         problem = self._problem
-        return Fit(problem.without(as_selection(positions, problem.replicates, problem.units)))
+        return Fit(problem.without(as_selection(positions, problem.replicates, problem.units, problem.index)))
 
+    @quietly
     def deletion_path(self, steps: int, rerank: bool = False) -> DeletionPath:
         """Delete the `steps` most influential exact units one after another.
 
@@ -213,6 +219,7 @@ class Fit(LazyFigures):
 
         return deletion_path(self._problem, steps, rerank)
 
+    @quietly
     def group_summary(self, by: Any = None) -> GroupSummary:
         """Descriptive statistics of `completed`, for each group, or each label in `by`, and overall."""
         from condbias._group_summary import group_summary
@@ -220,54 +227,63 @@ class Fit(LazyFigures):
         check_index(by, "by", self._problem.index, "the fit")
         return group_summary(self.completed, self.data.group if by is None else by)
 
+    @quietly
     def conditional_bias(self, positions: Any, prior_mean: Any) -> Figure:
         """The Bayesian conditional bias (equation 3.10) of some exact units, when E[β] is `prior_mean`."""
         from condbias._conditional import bayesian_bias
 
         return self._figure(bayesian_bias(self._problem, positions, prior_mean))
 
+    @quietly
     def frequentist_bias(self, positions: Any, coef: Any = None) -> Figure:
-        """The frequentist conditional bias Σ aᵢ(yᵢ − xᵢ′β) of some exact units; β is `coef`, or estimated."""
+        """The frequentist conditional bias Σ aᵢ(yᵢ − xᵢ′β) of some exact units, at `coef` or at β̂."""
         from condbias._conditional import frequentist_bias
 
         return self._figure(frequentist_bias(self._problem, positions, coef))
 
+    @quietly
     def robust_estimate(self) -> Figure:
-        """The estimate less the midrange of the units' conditional biases (Beaumont, Haziza and Ruiz-Gazen 2013)."""
+        """The estimate less the midrange of the units' conditional biases (Beaumont and others 2013)."""
         from condbias._conditional import robust_correction
 
         return self._figure(self._rows("estimate") - robust_correction(self._problem))
 
+    @quietly
     def scores(self, by: Any = None) -> Scores:
-        """Each result's difference from the consensus without it, with its uncertainty and ζ; with `by`, each set's."""
+        """The difference of each result, or each set in `by`, from the consensus without it, with its ζ."""
         from condbias._scores import scores
 
         return scores(self, by)
 
+    @quietly
     def calibrate(self, replicates: int = 9999, *, rng: Any = None) -> Calibration:
-        """A p-value for each unit's influence, adjusted for looking at all of them, by parametric bootstrap."""
+        """A parametric bootstrap p-value for each unit's influence, adjusted for looking at all of them."""
         from condbias._calibration import calibrate
 
         return calibrate(self._problem, replicates, rng)
 
+    @quietly
     def most_influential(self, k: int, direction: Literal["either", "up", "down"] = "either") -> Subset:
-        """The `k` units whose deletion together moves the estimate furthest, either way or in a chosen one."""
+        """The `k` units whose deletion together moves the estimate furthest, either way or a chosen way."""
         from condbias._subsets import most_influential
 
         return most_influential(self._problem, k, direction)
 
+    @quietly
     def smallest_set(self, past: float) -> Subset:
         """The fewest units whose deletion moves the estimate past a given value."""
         from condbias._subsets import smallest_set
 
         return smallest_set(self._problem, past)
 
+    @quietly
     def forward_search(self) -> ForwardSearch:
-        """Grow the fit from a robust subset, one unit at a time, to expose outliers that mask each other."""
+        """Grow the fit from a robust subset, a unit at a time, to expose outliers that mask each other."""
         from condbias._forward import forward_search
 
         return forward_search(self._problem)
 
+    @quietly
     def summary(self) -> str:
         """What `print(fit)` and a notebook show."""
         from condbias._summary import summarise
@@ -279,7 +295,7 @@ class Fit(LazyFigures):
 
 
 def _first_figures(problem: Problem) -> list[str]:
-    """Those computed with the fit: the ones that nearly all users read, or that would be costly to repeat."""
+    """Those computed with the fit: nearly all users read them, or they would be costly to repeat."""
     settings, names = problem.settings, ["estimate", "status"]
     if not (settings.population and risk_may_fail(problem)):
         names.append("std_error")

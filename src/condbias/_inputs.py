@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -15,16 +16,23 @@ from condbias._types import Array, Flags, Floats, Positions
 
 # Below this many numbers a copy is made at once rather than piece by piece beside the fit.
 _SMALL = 1 << 16
+_PLAIN = frozenset({float, int, bool, type(None), np.float64, np.float32, np.int64, np.int32})
 
 
 def quote(label: object) -> str:
     """A user's label as it appears in a message."""
-    return printable(repr(label.item() if isinstance(label, np.generic) else label))[:80]
+    return clipped(printable(repr(label.item() if isinstance(label, np.generic) else label)), 60)
+
+
+def clipped(text: str, width: int) -> str:
+    """Long labels often differ only at their ends, so the middle is what goes."""
+    keep = (width - 3) // 2
+    return text if len(text) <= width else f"{text[:keep]}...{text[-keep:]}"
 
 
 def as_numbers(data: Any, name: str) -> Array:
     """A real array, which may share memory with `data`. Whatever is masked or null becomes NaN."""
-    if type(data) is np.ndarray and data.dtype.char in "dfl":
+    if type(data) is np.ndarray and data.dtype.kind in "fiub" and data.itemsize <= 8:
         return data
     try:
         with np.errstate(all="ignore"):
@@ -34,15 +42,18 @@ def as_numbers(data: Any, name: str) -> Array:
 
 
 def _convert(data: Any) -> Array:
-    if isinstance(data, list | tuple) and data and isinstance(data[0], np.ndarray):
+    if isinstance(data, list | tuple) and not _PLAIN.issuperset(map(type, data)):
+        # NumPy would drop the mask of a row, and refuse a pandas null.
         return np.array([_convert(row) for row in data])
+    if _is_pandas_null(data):
+        return np.array(np.nan)
     array = np.asarray(data)
+    if _is_masked(data):
+        array = np.where(np.ma.getmaskarray(data), np.nan if array.dtype.kind in "fiub" else None, array)
     if array.dtype.kind in "cmMV":
         raise TypeError
     if _is_pandas(data) and array.dtype.kind == "O":
         array = data.to_numpy(dtype=object, na_value=np.nan)
-    if isinstance(data, np.ndarray) and isinstance(data, np.ma.MaskedArray):
-        array = np.where(np.ma.getmaskarray(data), np.nan, array)
     return np.asarray(array, dtype=np.float64)
 
 
@@ -52,22 +63,32 @@ def _why_not_numbers(data: Any, name: str) -> str:
     except ValueError:
         cells = np.empty(0, dtype=object)
     for index, cell in np.ndenumerate(cells):
-        if isinstance(cell, list | tuple | np.ndarray):
+        if isinstance(cell, list | tuple) or getattr(cell, "ndim", 0):
             return f"{name} has rows of unequal length. Pad the shorter ones with NaN."
         try:
-            if cell is not None:
-                float(cell)
+            _convert(cell)
         except (TypeError, ValueError, OverflowError):
-            where = f"[{', '.join(map(str, index))}]" if index else ""
+            if not index:
+                return f"{name} is {quote(cell)}. Give a real number, or a list or array of them."
             return (
-                f"{name}{where} is {quote(cell)}, which is not a real number. For a bounded result put NaN "
-                "there and its limit in `lower` or `upper`; cb.read_table does that for a file."
+                f"{name}[{', '.join(map(str, index))}] is {quote(cell)}, which is not a real number. Put NaN "
+                "for a missing or bounded result, and a limit in `lower` or `upper`; cb.read_table does that "
+                "for a file."
             )
     return f"{name} must be an array of real numbers."
 
 
 def _is_pandas(data: Any) -> bool:
     return hasattr(data, "iloc")
+
+
+def _is_pandas_null(data: Any) -> bool:
+    return type(data).__name__ == "NAType"
+
+
+def _is_masked(data: Any) -> bool:
+    # The first tests spare ordinary input the import of numpy.ma.
+    return type(data) is not np.ndarray and isinstance(data, np.ndarray) and np.ma.isMaskedArray(data)
 
 
 def check_index(data: Any, name: str, index: Any, owner: str, axis: int = -1) -> None:
@@ -90,14 +111,21 @@ class Units:
         array = as_numbers(value, name)
         if array.ndim not in (1, 2):
             raise ValueError(
-                f"{name} has shape {array.shape}. Pass one number for each unit, or a row of them for each replicate."
+                f"{name} has shape {array.shape}. Pass one number for each unit, "
+                "or a row of them for each replicate."
             )
         self.batched, self.count = array.ndim == 2, array.shape[-1]
         if self.count == 0:
             raise ValueError(f"{name} is empty. At least one exact result is needed.")
         self.replicates = len(array) if self.batched else 1
+        if self.count == 1 < self.replicates and hasattr(value, "columns"):
+            raise ValueError(
+                f"{name} is a table of one column, which would be {self.replicates:,} replicates of one unit "
+                "each. Pass the column itself, as table[name]."
+            )
+        self._replicate_index = value.index if self.batched and _is_pandas(value) else None
         self.note_index(value, name)
-        self.value = self.own(array.reshape(self.replicates, self.count))
+        self.value = self._keep(array.reshape(self.replicates, self.count), value)
 
     def note_index(self, data: Any, name: str, axis: int = -1) -> None:
         """Remember the pandas index along the units, and refuse one that disagrees with it."""
@@ -105,9 +133,15 @@ class Units:
         if self.index is None and _is_pandas(data):
             self.index, self._indexed_by = data.axes[axis], name
 
+    def _keep(self, rows: Array, data: Any) -> Floats:
+        """The rows that were read from `data`, which are a copy already if that was a list or masked."""
+        if type(data) is not np.ndarray and (isinstance(data, list | tuple) or _is_masked(data)):
+            return np.ascontiguousarray(rows)
+        return self.own(rows)
+
     def own(self, array: Array) -> Floats:
-        """A private float64 copy with one row for each entry of the first axis. A large one is filled later."""
-        shape = (len(array), int(np.prod(array.shape[1:])) if array.ndim > 2 else array.shape[1])
+        """A private float64 copy with a row for each entry of the first axis. A large one is filled later."""
+        shape = len(array), math.prod(array.shape[1:])
         if array.size < _SMALL or len(array) == 1:
             return np.array(array, dtype=np.float64, order="C").reshape(shape)
         copy = np.empty(array.shape)
@@ -121,7 +155,7 @@ class Units:
         array = as_numbers(data, name)
         if array.shape == (self.count,):
             self.note_index(data, name)
-            return self.own(array[None])
+            return self._keep(array[None], data)
         shapes = (
             {(1, self.count), (self.replicates, self.count), (self.replicates, 1)} if self.batched else set()
         )
@@ -131,8 +165,11 @@ class Units:
                 f"{name} has shape {array.shape}, but {self.name} has shape {given}. "
                 "Give one entry for each unit, with NaN where there is none."
             )
+        if array.ndim and len(array) == self.replicates:
+            check_index(data, name, self._replicate_index, self.name, axis=0)
         if array.ndim and array.shape[1] == self.count:
             self.note_index(data, name)
+            return self._keep(array, data)
         return self.own(np.broadcast_to(array, (len(array) if array.ndim else 1, self.count)))
 
     def names(self, data: Any, name: str) -> Array:
@@ -153,11 +190,13 @@ class Units:
 
 def as_labels(data: Any, name: str, count: int) -> Array:
     """A private array of `count` labels of any kind."""
+    if isinstance(data, str):
+        raise ValueError(f"{name} is the text {quote(data)}. Pass the column itself: a label for each unit.")
     if isinstance(data, list | tuple) and len(set(map(type, data))) == 1 and np.isscalar(data[0]):
         array = np.array(data)
-    elif isinstance(data, Sequence) and not isinstance(data, str | range):
+    elif isinstance(data, Sequence) and not isinstance(data, range):
         array = np.fromiter(data, dtype=object, count=len(data))
-    elif isinstance(data, np.ndarray) and type(data) is not np.ndarray:
+    elif _is_masked(data):
         array = np.array(data.tolist())
     else:
         array = np.array(data)
@@ -182,17 +221,30 @@ def factorize(labels: Array, name: str) -> tuple[Positions, Array]:
         except TypeError:
             raise ValueError(f"{name} holds labels that cannot be compared. Use text or numbers.") from None
         for label, position in seen.items():
-            if label is None or (label == label) is not True and (label == label) is not np.True_:
+            if label is None or _is_pandas_null(label) or label != label:
                 raise ValueError(f"{name} is missing at row {position}. Give every unit a label.")
     is_first = first_of_unit == np.arange(count)
     return (np.cumsum(is_first) - 1)[first_of_unit], labels[is_first]
 
 
-def as_selection(positions: Any, replicates: int, count: int) -> Flags:
-    """Positions, or a mask, as flags with one shared row or one row for each replicate."""
-    array = np.asarray(sorted(positions) if isinstance(positions, set | frozenset) else positions)
+def as_selection(positions: Any, replicates: int, count: int, index: Any = None) -> Flags:
+    """Positions, or a mask along `index`, as flags with one shared row or one row for each replicate."""
+    if _is_masked(positions):
+        positions = positions.filled(False) if positions.dtype.kind == "b" else positions.tolist()
+    try:
+        array = np.asarray(list(positions) if isinstance(positions, Set | Iterator) else positions)
+    except ValueError:
+        raise ValueError(
+            "The lists of positions differ in length. Pass a mask with a row for each replicate instead."
+        ) from None
     if array.size and array.dtype.kind not in "iub":
-        raise ValueError(f"Positions are whole numbers counted from 0, not {quote(array.flat[0])}.")
+        stray = next((cell for cell in array.flat if not isinstance(cell, int)), array.flat[0])
+        raise ValueError(
+            f"Positions are whole numbers counted from 0, not {quote(stray)}. "
+            "To choose by label, pass a mask such as fit.data.labels == label."
+        )
+    if array.dtype.kind == "b":
+        check_index(positions, "The mask", index, "the fit")
     rows = np.atleast_2d(array)
     if (
         rows.ndim > 2
@@ -230,16 +282,28 @@ def whole_number(given: Any, name: str, least: int) -> int:
 
 
 def positive_number(given: Any, name: str, pointer: str = "") -> float:
+    number = _one_number(given, name, pointer)
+    if not 1 / LIMIT <= number <= LIMIT:
+        raise ValueError(f"{name} is {number:g}. It must be positive, from {1 / LIMIT:g} to {LIMIT:g}.")
+    return number
+
+
+def fraction(given: Any, name: str) -> float:
+    number = _one_number(given, name)
+    if not 0 < number < 1:
+        raise ValueError(f"{name} is {number:g}. It must be between 0 and 1, such as 0.95.")
+    return number
+
+
+def _one_number(given: Any, name: str, pointer: str = "") -> float:
     array = as_numbers(given, name)
     if array.ndim:
         raise ValueError(f"{name} is one number, not an array. {pointer}".rstrip())
-    if not 1 / LIMIT <= array <= LIMIT:
-        raise ValueError(f"{name} is {float(array):g}. It must be positive, from {1 / LIMIT:g} to {LIMIT:g}.")
     return float(array)
 
 
 def worker_count(workers: Any) -> int:
-    """-1 means one for each processor."""
+    """-1 means one for each processor that this process may use."""
     if isinstance(workers, int | np.integer) and workers == -1:
-        return os.cpu_count() or 1
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return whole_number(workers, "workers", 1)

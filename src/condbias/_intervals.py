@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from condbias._inputs import as_numbers, quote
+from condbias._inputs import fraction
 from condbias._types import Floats
 
 
@@ -10,11 +10,11 @@ def quantile(level: float, dof: Floats) -> Floats:
     """Student's t that leaves `level` between ±t; normal where `dof` is infinite, and NaN where it is 0."""
     from scipy.special import stdtrit
 
-    if as_numbers(level, "level").ndim or not 0 < level < 1:
-        raise ValueError(f"level is {quote(level)}. It must be between 0 and 1, such as 0.95.")
+    tail = (1 - fraction(level, "level")) / 2
     # A batch has few distinct values, and each quantile costs more than a fit.
     distinct = np.unique(dof)
-    return -stdtrit(distinct, (1 - level) / 2)[np.searchsorted(distinct, dof)]  # type: ignore[no-any-return]
+    quantiles: Floats = -stdtrit(distinct, tail)
+    return quantiles[np.searchsorted(distinct, dof)]
 
 
 def consensus_half_width(

@@ -93,7 +93,7 @@ def predict(
     if stratum is None:
         problem = LinearProblem(design=units.own(design), variance=variances, **common)
     else:
-        loading = units.own(design[:, np.arange(units.count), stratum])
+        loading = units.own(_loadings(design, stratum))
         problem = StratifiedProblem(error=variances, stratum=stratum, loading=loading, **common)
     return Fit(problem, units.pending)
 
@@ -110,23 +110,29 @@ def _design(units: Units, X: Any) -> Array:
             else ""
         )
         raise ValueError(
-            f"X has shape {array.shape}, but there are {units.count} units. Give it shape ({units.count}, p){batch}."
+            f"X has shape {array.shape}, but there are {units.count} units. "
+            f"Give it shape ({units.count}, p){batch}."
         )
     if design.shape[2] > MOST_COLUMNS:
         raise ValueError(
-            f"X has {design.shape[2]:,} columns, and the limit is {MOST_COLUMNS:,}. Fit independent parts separately."
+            f"X has {design.shape[2]:,} columns, and the limit is {MOST_COLUMNS:,}. "
+            "Fit independent parts separately."
         )
     units.note_index(X, "X", axis=0)
     return design
+
+
+def _loadings(design: Array, stratum: Positions) -> Array:
+    return design[:, :, 0] if design.shape[2] == 1 else design[:, np.arange(len(stratum)), stratum]
 
 
 def _stratum_of_each(design: Array) -> Positions | None:
     """Each unit's one non-zero column, if every unit has just one, the same in each replicate."""
     if len(design) == 0 or np.count_nonzero(design[0, :64]) != len(design[0, :64]):
         return None
-    stratum = (design[0] != 0).argmax(axis=1)
-    size = np.abs(design[:, np.arange(len(stratum)), stratum], dtype=np.float64)
+    stratum: Positions = (design[0] != 0).argmax(axis=1)
+    size = np.abs(_loadings(design, stratum), dtype=np.float64)
     # Dividing y by x must not overflow.
     if np.count_nonzero(design) != size.size or not (size.min() > 1e-30 and size.max() < 1e30):
         return None
-    return stratum  # type: ignore[no-any-return]
+    return stratum

@@ -81,7 +81,8 @@ class Prior:
             design = np.diag(variance**-0.5)
         else:
             design = np.triu(np.linalg.inv(np.linalg.cholesky(self.covariance[::-1, ::-1])[::-1, ::-1]))
-        return np.column_stack([design, design @ mean])
+        with np.errstate(under="ignore"):
+            return np.column_stack([design, design @ mean])
 
 
 def _checked_mean(mean: Any) -> Floats:
@@ -101,7 +102,8 @@ def _checked_covariance(covariance: Any) -> Floats:
     variance = np.diag(array) if array.ndim == 2 else array
     if not np.all((variance >= LIMIT**-2) & (variance <= LIMIT**2)):
         raise ValueError(
-            f"The prior's variances must be positive, from {LIMIT**-2:g} to {LIMIT**2:g}. For a flat prior, leave it out."
+            f"The prior's variances must be positive, from {LIMIT**-2:g} to {LIMIT**2:g}. "
+            "For a flat prior, leave it out."
         )
     if array.ndim == 2 and not _is_positive_definite(array, np.sqrt(variance)):
         raise ValueError("The prior's covariance is not symmetric positive definite. Check its correlations.")
@@ -109,6 +111,7 @@ def _checked_covariance(covariance: Any) -> Floats:
     return array
 
 
+@np.errstate(all="ignore")
 def _is_positive_definite(matrix: Floats, deviation: Floats) -> bool:
     scale = np.outer(deviation, deviation)
     if not np.all(np.abs(matrix) <= 2 * scale) or not np.all(np.abs(matrix - matrix.T) <= 1e-10 * scale):

@@ -4,8 +4,11 @@ import math
 
 
 def decimals(error: float) -> int:
-    """The decimal places that give `error` three significant figures, and never fewer than none."""
-    return max(0, min(2 - math.floor(math.log10(error)), 200)) if 0 < error < math.inf else 6
+    """The decimal places that give `error` three significant figures; whole numbers are kept if short."""
+    if not 0 < error < math.inf:
+        return 6
+    places = 2 - math.floor(math.log10(error))
+    return max(places, 0) if error < 1e12 else places
 
 
 def rounded(figure: float, error: float) -> str:
@@ -13,5 +16,13 @@ def rounded(figure: float, error: float) -> str:
         return f"{figure:.8g}"
     if 1e-6 <= error < 1e12 and abs(figure) < 1e15:
         return f"{figure:z.{decimals(error)}f}"
-    figures = 3 + math.floor(math.log10(max(abs(figure), error))) - math.floor(math.log10(error))
-    return f"{figure:.{min(figures, 17)}g}"
+    return f"{figure:z.{min(3 + _orders_above(figure, error), 17)}g}"
+
+
+def resolved(figure: float, scale: float) -> str:
+    """An input as it was typed if that is short, and with the digits that matter at `scale` if not."""
+    return f"{figure:.{min(max(8, 2 + _orders_above(figure, scale)), 15)}g}"
+
+
+def _orders_above(figure: float, error: float) -> int:
+    return math.floor(math.log10(max(abs(figure), error))) - math.floor(math.log10(error))

@@ -6,84 +6,128 @@ import math
 import textwrap
 from dataclasses import replace
 from typing import TYPE_CHECKING
+from unicodedata import east_asian_width
 
 import numpy as np
 
-from condbias._inputs import quote
+from condbias._inputs import clipped, quote
 from condbias._problem import Deletions, Problem
-from condbias._rounding import decimals, rounded
+from condbias._rounding import decimals, resolved, rounded
 from condbias._status import Status
+from condbias._stratified import StratifiedProblem
 from condbias._tabular import format_columns
+from condbias._text import printable
 from condbias._types import Array
 
 if TYPE_CHECKING:
     from condbias._data import Data
     from condbias._fit import Fit
 
+Rows = list[tuple[str, str]]
+
 _TOP = 5
+_MOST_NAMED = 8
 _LEVEL = 0.05
-# Printing leaves out whatever would take longer than this.
+# Printing leaves out whatever would take longer than this many seconds.
 _PATIENCE = 5.0
+# While text is laid out, this invisible character stands for the second column of a wide one.
+_FILLER = "\N{COMBINING GRAPHEME JOINER}"
+_CAUSES = {
+    Status.NO_SIGMA: "No degrees of freedom are left to estimate σ.",
+    Status.NEGATIVE_RISK: 'The pairwise covariances give a negative risk. Use method="joint".',
+    Status.UNDETERMINED: "A group has results to predict but no exact one.",
+    Status.NO_EXACT: "No exact result is left.",
+    Status.RANK_DEFICIENT: "The exact units do not determine every coefficient.",
+}
 
 
 def summarise(fit: Fit) -> str:
     problem = fit._problem
     if problem.batched:
         return _batch(fit, problem)
-    data = fit.data
-    kind = "Consensus" if fit.is_consensus else "Prediction"
-    options = (
-        [fit.method] + ["additive dispersion"] * problem.settings.additive + ["prior"] * bool(problem.prior)
-    )
-    lines = [f"{kind} ({', '.join(options)})", ""]
-    rows = [
-        *_estimate_rows(fit, problem, data),
-        ("results" if fit.is_consensus else "units", _counts(fit, data)),
-    ]
-    rows += (
-        _scatter_rows(fit, problem)
-        if fit.is_consensus
-        else [("σ", f"{fit.sigma:.4g} on {fit.dof:g} degrees of freedom")]
-    )
+    data, determined = fit.data, not math.isnan(fit.estimate)
+    options = [fit.method] + ["additive dispersion"] * problem.settings.additive
+    options += ["prior"] * bool(problem.prior)
+    kind, figure, units = _nouns(fit)
+    rows = _estimate_rows(fit, problem, data) if determined else [(figure, "undetermined")]
+    rows.append((units, _counts(fit, data)))
+    if determined:
+        rows += _scatter_rows(fit, problem) if fit.is_consensus else _sigma_rows(fit, problem)
     rows += [("note", note) for note in _notes(fit, problem, data)]
-    lines += [
-        textwrap.fill(text, 80, initial_indent=f"{name:<17}", subsequent_indent=" " * 17)
-        for name, text in rows
-    ]
-    return "\n".join([*lines, "", *_influential(fit, problem, data)]).rstrip()
+    influential = _influential(fit, problem, data) if determined else []
+    return _page(f"{kind} ({', '.join(options)})", rows, influential)
+
+
+def _nouns(fit: Fit) -> tuple[str, str, str]:
+    return ("Consensus", "consensus", "results") if fit.is_consensus else ("Prediction", "estimate", "units")
+
+
+def _page(title: str, rows: Rows, closing: list[str]) -> str:
+    lines = [_filled(text, f"{name:<17}") for name, text in rows]
+    return "\n".join([title, "", *lines, "", *closing]).rstrip().replace(_FILLER, "")
+
+
+def _filled(text: str, name: str = "") -> str:
+    # A figure stays on one line with its error.
+    lines = textwrap.fill(
+        text.replace(" ± ", "\0±\0"), 80, initial_indent=name, subsequent_indent=" " * len(name)
+    )
+    return lines.replace("\0", " ")
+
+
+def _cell(text: str) -> str:
+    """A label of 30 columns at most, whose length is its width on a terminal."""
+    wide = {char for char in text if east_asian_width(char) in "WF"}
+    return "".join(char + _FILLER * (char in wide) for char in clipped(text, 15 if wide else 30))
+
+
+def _listed(labels: Array) -> str:
+    names = ", ".join(_cell(quote(label)) for label in labels[:_MOST_NAMED])
+    return names if len(labels) <= _MOST_NAMED else f"{names} and {len(labels) - _MOST_NAMED:,} more"
+
+
+def _counted(count: float, noun: str) -> str:
+    return f"{count:,.12g} {noun}{'' if count == 1 else 's'}"
+
+
+def _risk_is_slow(problem: Problem) -> bool:
+    return problem.seconds(["risk"], None) > _PATIENCE
 
 
 def _batch(fit: Fit, problem: Problem) -> str:
-    kind = "consensus fits" if fit.is_consensus else "predictions"
+    fits = _counted(problem.replicates, "consensus fit" if fit.is_consensus else "prediction")
     failed = int(np.isnan(fit.estimate).sum())
-    head = f"{problem.replicates:,} {kind} of {problem.units:,} units each ({fit.method}); {failed:,} failed"
+    head = f"{fits} of {_counted(problem.units, 'unit')} each ({fit.method}); {failed:,} failed"
     columns = {"replicate": np.arange(problem.replicates), "estimate": fit.estimate}
-    return f"{head}\n\n{format_columns({**columns, 'std_error': fit.std_error, 'sigma': fit.sigma}, max_rows=10)}"
+    if fit.is_consensus or not _risk_is_slow(problem):
+        columns["std_error"] = fit.std_error
+    return f"{_filled(head)}\n\n{format_columns({**columns, 'sigma': fit.sigma}, max_rows=10)}"
 
 
-def _with_interval(fit: Fit) -> str:
+def _with_interval(fit: Fit, gloss: str = "") -> str:
     error = fit.std_error
+    if math.isnan(error):
+        return f"{fit.estimate:.8g}, with an undetermined error"
     low, high = (rounded(end, error) for end in fit.conf_int())
-    return f"{rounded(fit.estimate, error)} ± {rounded(error, error)}, 95% interval {low} to {high}"
+    return f"{rounded(fit.estimate, error)} ± {rounded(error, error)}{gloss}, 95% interval {low} to {high}"
 
 
-def _estimate_rows(fit: Fit, problem: Problem, data: Data) -> list[tuple[str, str]]:
-    slow = problem.seconds(["risk"], None) > _PATIENCE
+def _estimate_rows(fit: Fit, problem: Problem, data: Data) -> Rows:
+    slow = _risk_is_slow(problem)
+    if slow and not fit.is_consensus:
+        return [("estimate", f"{fit.estimate:.8g}; its error is slow for so many bounds, so read .std_error")]
+    headline = _with_interval(fit, " (standard error)")
     if not fit.is_consensus:
-        return [
-            (
-                "estimate",
-                f"{fit.estimate:.6g}; read .std_error for its error" if slow else _with_interval(fit),
-            )
-        ]
+        return [("estimate", headline)]
     if slow:
         risk = "slow for so many bounds; read .risk"
     elif np.all(data.exact | data.deleted):
         risk = "0, as nothing is predicted"
+    elif math.isnan(root := math.sqrt(fit.risk)):
+        risk = "undetermined"
     else:
-        root = math.sqrt(fit.risk)
         risk = f"√risk = {rounded(root, root)}, which covers only the predicted results"
-    return [("consensus", _with_interval(fit)), ("prediction risk", risk)]
+    return [("consensus", headline), ("prediction risk", risk)]
 
 
 def _counts(fit: Fit, data: Data) -> str:
@@ -99,80 +143,96 @@ def _counts(fit: Fit, data: Data) -> str:
         "deleted": data.deleted,
     }
     parts += [f"{flags.sum():,} {name}" for name, flags in others.items() if flags.any()]
-    return ", ".join(parts) + ("" if data.group is None else f"; {len(fit.coef):,} groups")
+    return ", ".join(parts) + ("" if data.group is None else f"; {_counted(len(fit.coef), 'group')}")
 
 
-def _scatter_rows(fit: Fit, problem: Problem) -> list[tuple[str, str]]:
+def _sigma_rows(fit: Fit, problem: Problem) -> Rows:
+    if not math.isnan(problem.settings.sigma):
+        return [("σ", f"{fit.sigma:g} as given")]
+    if math.isnan(fit.sigma):
+        return []
+    return [("σ", f"{fit.sigma:.4g} on {_counted(fit.dof, 'degree')} of freedom")]
+
+
+def _scatter_rows(fit: Fit, problem: Problem) -> Rows:
     from scipy.special import chdtrc
 
     settings = problem.settings
+    if not fit.chi2_dof > 0 or math.isnan(fit.chi2):
+        return [("scatter", "cannot be judged from so few exact results")]
     if settings.additive:
         text = f"τ = {rounded(fit.tau, fit.tau)} is added in quadrature to each error"
         return [("scatter", text if fit.tau else "τ = 0: the quoted errors explain the scatter")]
-    if not fit.chi2_dof > 0:
-        return [("scatter", "cannot be judged from one exact result")]
     if not math.isnan(settings.sigma):
         return [("scatter", f"σ = {fit.sigma:g} as given; the results suggest {fit.birge_ratio:.3g}")]
     if not settings.quoted:
         return [("scatter", f"deviation {fit.birge_ratio:.4g}, from the results, as no errors are quoted")]
     chance = float(chdtrc(fit.chi2_dof, max(fit.chi2, 0.0)))
-    figures = f"χ² = {fit.chi2:.5g} on {fit.chi2_dof:g} degrees of freedom ({'p < 0.001' if chance < 0.001 else f'p = {chance:.2g}'})"
-    rows = [("scatter", figures), ("Birge ratio", f"{fit.birge_ratio:.3g}")]
-    if not chance < _LEVEL:
+    p_value = "p < 0.001" if chance < 0.001 else "p > 0.99" if chance > 0.99 else f"p = {chance:.2g}"
+    rows = [
+        ("scatter", f"χ² = {fit.chi2:.5g} on {_counted(fit.chi2_dof, 'degree')} of freedom ({p_value})"),
+        ("Birge ratio", rounded(fit.birge_ratio, fit.birge_ratio)),
+    ]
+    if chance >= _LEVEL:
         return [*rows, ("verdict", "The results agree within their quoted errors.")]
-    rows.append(
-        (
-            "verdict",
-            "The results scatter more than their quoted errors allow, so the standard error is widened by the Birge ratio.",
-        )
+    verdict = (
+        "The results scatter more than their quoted errors allow, so the standard error is widened by the "
+        "Birge ratio."
     )
-    additive = replace(problem, settings=settings._replace(additive=True, strict=False))
-    if additive.seconds(["estimate"], None) < _PATIENCE and not math.isnan(
-        (other := type(fit)(additive)).estimate
-    ):
-        rows.append(
-            (
-                "additive",
-                f'{_with_interval(other)}, with τ = {rounded(other.tau, other.tau)} added to each error (dispersion="additive")',
-            )
-        )
-    return rows
+    return [*rows, ("verdict", verdict), *_additive_rows(fit, problem)]
+
+
+def _additive_rows(fit: Fit, problem: Problem) -> Rows:
+    additive = replace(problem, settings=problem.settings._replace(additive=True, strict=False))
+    if additive.seconds(["estimate"], None) > _PATIENCE or math.isnan((twin := type(fit)(additive)).estimate):
+        return []
+    tau = f"τ = {rounded(twin.tau, twin.tau)}"
+    return [("additive", f'{_with_interval(twin)}, with {tau} added to each error (dispersion="additive")')]
 
 
 def _notes(fit: Fit, problem: Problem, data: Data) -> list[str]:
     notes = []
-    missing = np.flatnonzero(np.isnan(data.error) & ~data.deleted)
-    if len(missing):
-        names = ", ".join(map(quote, data.labels[missing[:8]])) + ", ..." * (len(missing) > 8)
-        source = (
-            "treated as unknown, like those quoted" if fit.method == "joint" else "set to the median quoted"
-        )
-        notes.append(f"Missing errors are {source}{'' if data.group is None else ' in the group'}: {names}.")
+    if (missing := np.isnan(data.error) & ~data.deleted).any():
+        where = "" if data.group is None else " in the group"
+        source = "treated as unknown, like those" if fit.method == "joint" else "set to the median of those"
+        notes.append(f"Missing errors are {source} quoted{where}: {_listed(data.labels[missing])}.")
     if fit.is_consensus and fit.method == "pairwise" and problem.prior and problem.prior.mean is not None:
         notes.append("A pairwise consensus sees the prior only through its predicted results.")
-    if problem.seconds(["risk"], None) <= _PATIENCE and fit.status != Status.OK:
-        notes.append(f"Status {fit.status.name}: some figures are not determined by these data.")
+    if not _risk_is_slow(problem) and fit.status != Status.OK:
+        cause = _CAUSES.get(fit.status, "Some figures could not be computed.")
+        notes.append(f"{cause} The status is {fit.status.name}.")
     return notes
 
 
 def _influential(fit: Fit, problem: Problem, data: Data) -> list[str]:
-    if problem.seconds(["bias"], Deletions(problem.units)) > _PATIENCE:
+    each = Deletions(problem.units)
+    if problem.seconds(["bias"], each) > _PATIENCE:
         return ["Call influence() for the most influential units; it is slow at this size."]
-    influence = fit.influence()
-    top = np.array([row for row in influence.ranking[:_TOP] if influence.measure[row] > 0], dtype=np.intp)
-    if not len(top):
-        return []
-    scale = min(
-        np.nan_to_num(fit.std_error if fit.is_consensus else np.nan, nan=np.inf), influence.measure[top[0]]
-    )
+    influence, lines = fit.influence(), []
+    # On another scale, a bias is also NaN where a deletion leaves only a limit.
+    if problem.units > 1 and np.isnan(influence.bias).any():
+        needed = data.labels[np.isnan(problem.evaluate(["bias"], each)["bias"][0])]
+        if len(needed):
+            which = "any one of units" if len(needed) > 1 else "unit"
+            lines = [_filled(f"Deleting {which} {_listed(needed)} leaves no estimate."), ""]
+    top = influence.ranking[:_TOP]
+    if not (scale := influence.measure[top[0]]) > 0:
+        return lines
+    if (fit.is_consensus or not _risk_is_slow(problem)) and 0 < fit.std_error < scale:
+        scale = fit.std_error
+    top = top[influence.measure[top] > 0.5 * 10.0 ** -decimals(scale)]
     columns = {
-        "label": data.labels[top],
-        "result": np.array([_result(data, row, problem.settings.quoted) for row in top]),
-        "bias": np.round(influence.bias[top], decimals(scale)),
-        "without it": np.round(fit.estimate - influence.bias[top], decimals(scale)),
-        "why": _reasons(fit, data, influence.leverage, influence.studentized_residual)[top],
+        "label": np.array([_cell(printable(str(label))) for label in data.labels[top]]),
+        "result": np.array([_result(data, row, problem.settings.quoted, scale) for row in top]),
     }
+    for name, figures in (("bias", influence.bias[top]), ("without it", fit.estimate - influence.bias[top])):
+        texts = [name, *(rounded(figure, scale) for figure in figures)]
+        heading, *cells = (text.rjust(max(map(len, texts))) for text in texts)
+        columns[heading] = np.array(cells)
+    if any(reasons := _reasons(fit, problem, data)[top]):
+        columns["why"] = reasons
     return [
+        *lines,
         "Most influential",
         format_columns(columns),
         "",
@@ -180,28 +240,37 @@ def _influential(fit: Fit, problem: Problem, data: Data) -> list[str]:
     ]
 
 
-def _result(data: Data, row: int, quoted: bool) -> str:
+def _result(data: Data, row: int, quoted: bool, scale: float) -> str:
     lower, upper = data.lower[row], data.upper[row]
     if data.exact[row]:
-        text = f"{data.value[row]:.10g}"
+        text = resolved(data.value[row], scale)
     elif np.isfinite(lower) and np.isfinite(upper):
-        text = f"{lower:.8g} to {upper:.8g}"
+        text = f"{resolved(lower, scale)} to {resolved(upper, scale)}"
+    elif np.isfinite(lower) or np.isfinite(upper):
+        text = f">{resolved(lower, scale)}" if np.isfinite(lower) else f"<{resolved(upper, scale)}"
     else:
-        text = (
-            f">{lower:.10g}" if np.isfinite(lower) else f"<{upper:.10g}" if np.isfinite(upper) else "missing"
-        )
+        text = "missing"
     return f"{text} ± {data.error[row]:.4g}" if quoted and not np.isnan(data.error[row]) else text
 
 
-def _reasons(fit: Fit, data: Data, leverage: Array, residual: Array) -> Array:
+def _reasons(fit: Fit, problem: Problem, data: Data) -> Array:
     """A large influence comes from weight as often as from disagreement, and the two are named apart."""
-    from scipy.special import stdtrit
+    from scipy.special import ndtri, stdtrit
 
+    if isinstance(problem, StratifiedProblem) and data.group is not None:
+        # A result moves the consensus by how it stands among all the others, not within its group.
+        problem = replace(problem, stratum=None, coefficients=1, coefficient_names=None, prior=None)
+    figures = problem.evaluate(["leverage", "studentized_residual"], Deletions(problem.units))
+    leverage, residual = figures["leverage"][0], np.abs(figures["studentized_residual"][0])
     count = max(int(data.exact.sum()), 1)
-    limit = -stdtrit(fit.dof - 1, _LEVEL / 2 / count)
+    tail, dof = _LEVEL / 2 / count, fit.chi2_dof if fit.is_consensus else fit.dof
+    if not math.isnan(problem.settings.sigma):
+        far = residual > -ndtri(tail)
+    else:
+        far = residual > -stdtrit(dof - 1, tail)
+        if problem.settings.quoted:
+            # However closely the others agree, a result within its quoted error of them is not far.
+            far &= fit.chi2 / (1 + (dof - 1) / residual**2) > ndtri(tail) ** 2
     heavy = leverage > 2 * np.nansum(leverage) / count
-    return np.select(
-        [data.bounded, np.abs(residual) > limit, heavy],
-        ["bound", "far from the others", "precise" if fit.is_consensus else "high leverage"],
-        "",
-    )
+    weighty = "precise" if fit.is_consensus else "high leverage"
+    return np.select([data.bounded, far, heavy], ["bound", "far from the others", weighty], "")

@@ -35,7 +35,7 @@ def share(task: Callable[[int, int, Poll], None], count: int, workers: int) -> N
         nonlocal taken
         try:
             while not failures:
-                # Large pieces first keep the threads on separate memory pages; small ones last even out the end.
+                # Large pieces first keep threads on separate memory pages; small ones last even out the end.
                 with lock:
                     start = taken
                     stop = taken = min(
