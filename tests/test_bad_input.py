@@ -152,7 +152,7 @@ def test_bounds_cannot_be_applied_without_sigma(method):
 @pytest.mark.parametrize(
     ("name", "arguments", "message"),
     [
-        ("conf_int", [95], "level is 95. It must be between 0 and 1, such as 0.95."),
+        ("conf_int", [95], "level is 95. It must be a fraction between 0 and 1"),
         ("conf_int", [None], "level is nan"),
         ("conf_int", ["95%"], "level is '95%'"),
         ("conf_int", [[0.9, 0.95]], "level is one number"),

@@ -21,15 +21,27 @@ if TYPE_CHECKING:
     from condbias import plot as plot
     from condbias import radiocarbon as radiocarbon
     from condbias import study as study
+    from condbias._calibration import Calibration
     from condbias._compare import compare
+    from condbias._forward import ForwardSearch
+    from condbias._group_summary import GroupSummary
+    from condbias._path import DeletionPath
+    from condbias._scores import Scores
+    from condbias._subsets import Subset
     from condbias.table import Table, TableError, read_table
 
 __all__ = [
+    "Calibration",
+    "DeletionPath",
     "Fit",
     "FitWarning",
+    "ForwardSearch",
+    "GroupSummary",
     "Influence",
     "Prior",
+    "Scores",
     "Status",
+    "Subset",
     "Table",
     "TableError",
     "__version__",
@@ -41,7 +53,18 @@ __all__ = [
     "special",
 ]
 
-_HOMES = {"Table": "table", "TableError": "table", "read_table": "table", "compare": "_compare"}
+_HOMES = {
+    "Calibration": "_calibration",
+    "DeletionPath": "_path",
+    "ForwardSearch": "_forward",
+    "GroupSummary": "_group_summary",
+    "Scores": "_scores",
+    "Subset": "_subsets",
+    "Table": "table",
+    "TableError": "table",
+    "compare": "_compare",
+    "read_table": "table",
+}
 
 
 def __getattr__(name: str) -> Any:

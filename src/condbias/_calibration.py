@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from condbias._inputs import as_numbers, quote, whole_number
+from condbias._inputs import fraction, quote, whole_number
 from condbias._problem import MOST_SECONDS, Deletions, Problem
+from condbias._replicates import select
 from condbias._resampling import Simulator, is_correlated
 from condbias._threads import share
 from condbias._types import Array, Figure, Flags, Floats, Poll
@@ -19,10 +20,6 @@ MOST_REPLICATES = 10**8
 _CHUNK = 1 << 16
 # Where Q/σ cannot vary, as with two results, rounding must not decide the comparison.
 _TIE = 1 + 1e-9
-_PER_REPLICATE = (
-    *("value", "lower", "upper", "removed", "target"),
-    *("error", "loading", "design", "variance", "covariance"),
-)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,8 +40,7 @@ class Calibration(Judged):
 
     def threshold(self, level: float = 0.05) -> Figure:
         """The `measure` above which `p_value` is at most `level`; infinite if the replicates are too few."""
-        if as_numbers(level, "level").ndim or not 0 < level < 1:
-            raise ValueError(f"level is {quote(level)}. It must be between 0 and 1, such as 0.05.")
+        level = fraction(level, "level")
         total = self.replicates + 1
         rank = round(level * total)
         rank -= rank / total > level
@@ -134,12 +130,7 @@ def _generator(rng: Any) -> np.random.Generator:
 
 def _member(problem: Problem, member: int) -> Problem:
     """One replicate of a batch."""
-    own: dict[str, Any] = {
-        name: rows[member : member + 1]
-        for name in _PER_REPLICATE
-        if (rows := getattr(problem, name, None)) is not None and len(rows) > 1
-    }
-    return replace(problem, replicates=1, **own) if problem.batched else problem
+    return select(problem, np.array([member])) if problem.batched else problem
 
 
 def _bootstrap(problem: Problem, seed: np.random.SeedSequence, largest: Floats) -> bool:

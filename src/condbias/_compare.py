@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from condbias._consensus import consensus
 from condbias._data import Data
-from condbias._fit import Fit
+from condbias._fit import Fit, additive_twin
 from condbias._group_summary import GroupSummary, group_summary
 from condbias._inputs import positive_number
 from condbias._tabular import Tabular
@@ -176,12 +176,6 @@ def compare(
         )
     )
     return Comparison(np.array(list(rows)), estimate, std_error, tau, n, data, screen)
-
-
-def additive_twin(fit: Fit) -> Fit:
-    """The consensus of the same data with additive dispersion. Bad data are not reported a second time."""
-    problem = fit._problem
-    return Fit(replace(problem, settings=problem.settings._replace(additive=True, strict=False)))
 
 
 def _row(fit: Fit, count: Figure) -> _Row:

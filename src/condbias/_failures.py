@@ -2,15 +2,35 @@
 
 from __future__ import annotations
 
+import inspect
+import warnings
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, cast
+
 import numpy as np
 
 from condbias._figures import quietly
 from condbias._inputs import quote
 from condbias._kernels.figures import LIMIT
+from condbias._linear import LinearProblem
 from condbias._problem import Problem
-from condbias._status import Status
+from condbias._status import FitWarning, Status
 from condbias._stratified import StratifiedProblem
 from condbias._types import Floats
+
+if TYPE_CHECKING:
+    from condbias._dense.problem import DenseProblem
+
+# Set by a caller that spoils replicates on purpose, to give the warning about them its real cause.
+stated_cause = ContextVar("stated_cause", default="")
+
+
+def warn(message: str) -> None:
+    """Warn at the user's own line, however deep in the package this is called."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("condbias."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, FitWarning, stacklevel=level)
 
 
 @quietly
@@ -18,6 +38,8 @@ def explain(problem: Problem, replicate: int, status: Status) -> str:
     culprits = np.full((problem.replicates, 1), -1, dtype=np.intp)
     problem.fill({"culprit": culprits}, None, replicate, replicate + 1, lambda: None)
     culprit = int(culprits[replicate, 0])
+    if status == Status.BAD_ERROR and not isinstance(problem, StratifiedProblem | LinearProblem):
+        return cast("DenseProblem", problem).bad_matrix(replicate, culprit)
     if status >= Status.BAD_VALUE:
         label = "" if problem.labels is None else f" ({quote(problem.labels[culprit])})"
         return f"Row {culprit}{label}: {_bad_input(problem, replicate, culprit, status)}"

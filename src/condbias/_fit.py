@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from condbias._data import Data, data_of
-from condbias._failures import explain
+from condbias._failures import explain, stated_cause, warn
 from condbias._figures import LazyFigures, quietly, risk_may_fail
 from condbias._influence import Influence
 from condbias._inputs import as_labels, as_selection, check_index, factorize
 from condbias._intervals import consensus_half_width, quantile
 from condbias._problem import Deletions, Problem
-from condbias._status import FitWarning, Status
+from condbias._status import Status
 from condbias._types import Array, Figure, Floats
 
 if TYPE_CHECKING:
@@ -46,11 +46,9 @@ class Fit(LazyFigures):
         reason = explain(self._problem, first, Status(status[first]))
         if not self._problem.batched:
             raise ValueError(reason)
-        warnings.warn(
+        warn(
             f"{len(failed):,} of {len(status):,} replicates could not be fitted. They hold NaN, and `status` "
-            f"says why. The first is replicate {first}. {reason}",
-            FitWarning,
-            stacklevel=4,
+            f"says why. {stated_cause.get() or f'The first is replicate {first}. {reason}'}"
         )
 
     def _figure(self, rows: Array) -> Figure:
@@ -78,8 +76,7 @@ class Fit(LazyFigures):
         if risk_may_fail(self._problem) and "risk" not in self._known:
             self._compute(["risk", "std_error", "status"])
             if np.any(self._known["status"] == Status.NEGATIVE_RISK):
-                message = 'The pairwise covariances give a negative risk, shown as NaN. Use method="joint".'
-                warnings.warn(message, FitWarning, stacklevel=3)
+                warn('The pairwise covariances give a negative risk, shown as NaN. Use method="joint".')
 
     @property
     def sigma(self) -> Figure:
@@ -162,15 +159,12 @@ class Fit(LazyFigures):
         """The inputs as they were understood."""
         return data_of(self._problem)
 
+    @quietly
     def conf_int(self, level: float = 0.95) -> tuple[Figure, Figure]:
         """The interval `(low, high)` that covers the truth with probability `level`."""
-        if self._problem.settings.population:
-            self._check_risk()
-        return self._interval(level)
-
-    @quietly
-    def _interval(self, level: float) -> tuple[Figure, Figure]:
         settings = self._problem.settings
+        if settings.population:
+            self._check_risk()
         known = not math.isnan(settings.sigma)
         if settings.population or known:
             dof = np.array([np.inf]) if known else self._rows("dof")
@@ -292,6 +286,15 @@ class Fit(LazyFigures):
 
     def __repr__(self) -> str:
         return self.summary()
+
+
+def additive_twin(fit: Fit) -> Fit:
+    """The consensus of the same data with additive dispersion. Bad data are not reported a second time."""
+    return Fit(with_additive_dispersion(fit._problem))
+
+
+def with_additive_dispersion(problem: Problem) -> Problem:
+    return replace(problem, settings=problem.settings._replace(additive=True, strict=False))
 
 
 def _first_figures(problem: Problem) -> list[str]:

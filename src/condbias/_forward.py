@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from condbias._envelopes import NEAR, Stage, find_signals
-from condbias._inputs import as_numbers, quote
+from condbias._inputs import fraction
 from condbias._kernels import forward
 from condbias._linear import LinearProblem
 from condbias._problem import MOST_SECONDS, Deletions, Problem
@@ -66,10 +66,7 @@ class ForwardSearch(Judged):
 
     def envelope(self, probability: float) -> Floats:
         """The value that `min_deletion_residual` is below with this probability, at any one size."""
-        if as_numbers(probability, "probability").ndim or not 0 < probability < 1:
-            raise ValueError(
-                f"probability is {quote(probability)}. It must be between 0 and 1, such as 0.99."
-            )
+        probability = fraction(probability, "probability")
         stages = self._stages
         kinds, kind = np.unique(np.hstack([stages.units, stages.coefficients]), axis=0, return_inverse=True)
         distinct = stages._replace(units=np.maximum(kinds[:, :1], 1), coefficients=kinds[:, 1:])

@@ -210,7 +210,7 @@ def as_labels(data: Any, name: str, count: int) -> Array:
 def factorize(labels: Array, name: str) -> tuple[Positions, Array]:
     """Number the labels in order of first appearance. Returns each unit's number, and the distinct labels."""
     count = len(labels)
-    if labels.dtype.kind in "iu" and 0 <= labels.min() and labels.max() < 4 * count:
+    if labels.dtype.kind in "iu" and labels.min() >= 0 and labels.max() < 4 * count:
         earliest = np.full(int(labels.max()) + 1, count)
         np.minimum.at(earliest, labels, np.arange(count))
         first_of_unit = earliest[labels]
@@ -291,7 +291,9 @@ def positive_number(given: Any, name: str, pointer: str = "") -> float:
 def fraction(given: Any, name: str) -> float:
     number = _one_number(given, name)
     if not 0 < number < 1:
-        raise ValueError(f"{name} is {number:g}. It must be between 0 and 1, such as 0.95.")
+        raise ValueError(
+            f"{name} is {number:g}. It must be a fraction between 0 and 1, such as 0.95 for 95%."
+        )
     return number
 
 

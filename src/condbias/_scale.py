@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-import warnings
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from condbias._consensus import consensus
+from condbias._failures import stated_cause
 from condbias._fit import Fit
 from condbias._inputs import Units, quote
 from condbias._prior import Prior
-from condbias._status import FitWarning
 from condbias._types import Figure, Flags, Floats
 
 
@@ -90,15 +89,11 @@ def fit_on_scale(
         return consensus(**mapped, **options), given
     # An infinite value fails its replicate. The warning about that would not give the real cause.
     np.copyto(mapped["value"], np.inf, where=beyond)
-    with warnings.catch_warnings(action="ignore", category=FitWarning):
-        fit = consensus(**mapped, **options)
-    warnings.warn(
-        f"{np.isnan(fit.estimate).sum():,} of {units.replicates:,} replicates could not be fitted. They hold "
-        f"NaN, and `status` says why. One is replicate {beyond.any(axis=1).argmax()}. {reason}",
-        FitWarning,
-        stacklevel=3,
-    )
-    return fit, given
+    token = stated_cause.set(f"One is replicate {beyond.any(axis=1).argmax()}. {reason}")
+    try:
+        return consensus(**mapped, **options), given
+    finally:
+        stated_cause.reset(token)
 
 
 def _closed(limits: Floats | None, floor: float = -math.inf) -> Floats:

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import math
-import textwrap
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from condbias import _summary
-from condbias._compare import additive_twin
-from condbias._fit import Fit
-from condbias._inputs import quote
+from condbias._fit import Fit, additive_twin
 from condbias._rounding import rounded
 
 if TYPE_CHECKING:
@@ -36,11 +33,7 @@ def summarise(view: ScaledFit) -> str:
     elif influential := _summary._influential(alike, problem, data):
         rows += _unstated_rows(view)
     options = ", ".join([view.method] + ["additive dispersion"] * problem.settings.additive)
-    lines = [
-        textwrap.fill(text, 80, initial_indent=f"{name:<17}", subsequent_indent=" " * 17)
-        for name, text in rows
-    ]
-    return "\n".join([f"{view.title} ({options})", "", *lines, "", *influential]).rstrip()
+    return _summary._page(f"{view.title} ({options})", rows, influential)
 
 
 def _scatter_rows(view: ScaledFit) -> list[tuple[str, str]]:
@@ -65,5 +58,5 @@ def _unstated_rows(view: ScaledFit) -> list[tuple[str, str]]:
     ]
     if not len(lost):
         return []
-    names = ", ".join(map(quote, influence.labels[lost[:8]])) + ", ..." * (len(lost) > 8)
+    names = _summary._listed(influence.labels[lost])
     return [("note", f"The consensus becomes only a limit without any one of: {names}.")]

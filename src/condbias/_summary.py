@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 import textwrap
 from dataclasses import replace
-from typing import TYPE_CHECKING
 from unicodedata import east_asian_width
 
 import numpy as np
 
+from condbias._data import Data
+from condbias._fit import Fit, with_additive_dispersion
 from condbias._inputs import clipped, quote
 from condbias._problem import Deletions, Problem
 from condbias._rounding import decimals, resolved, rounded
@@ -18,10 +19,6 @@ from condbias._stratified import StratifiedProblem
 from condbias._tabular import format_columns
 from condbias._text import printable
 from condbias._types import Array
-
-if TYPE_CHECKING:
-    from condbias._data import Data
-    from condbias._fit import Fit
 
 Rows = list[tuple[str, str]]
 
@@ -183,8 +180,8 @@ def _scatter_rows(fit: Fit, problem: Problem) -> Rows:
 
 
 def _additive_rows(fit: Fit, problem: Problem) -> Rows:
-    additive = replace(problem, settings=problem.settings._replace(additive=True, strict=False))
-    if additive.seconds(["estimate"], None) > _PATIENCE or math.isnan((twin := type(fit)(additive)).estimate):
+    additive = with_additive_dispersion(problem)
+    if additive.seconds(["estimate"], None) > _PATIENCE or math.isnan((twin := Fit(additive)).estimate):
         return []
     tau = f"τ = {rounded(twin.tau, twin.tau)}"
     return [("additive", f'{_with_interval(twin)}, with {tau} added to each error (dispersion="additive")')]

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from condbias._problem import Deletions, Problem
+from condbias._replicates import own_arrays, select
 from condbias._types import Array, Flags, Floats, Positions
 
 # About this many numbers are held at a time.
@@ -41,8 +41,7 @@ class Trials:
         if problem.replicates == 1:
             return problem if copies == 1 else replace(problem, replicates=copies)
         rows = self.rows if len(self.rows) == 1 else self.rows.repeat(copies)
-        own: dict[str, Any] = {name: array[rows] for name, array in _own_arrays(problem).items()}
-        return replace(problem, replicates=replicates, **own)
+        return select(problem, rows, replicates)
 
     @cached_property
     def seconds(self) -> float:
@@ -59,7 +58,7 @@ class Trials:
     def block(self) -> int:
         """How many sets to complete at a time."""
         problem = self.problem
-        copied = max((array[0].size for array in _own_arrays(problem).values()), default=0)
+        copied = max((array[0].size for array in own_arrays(problem).values()), default=0)
         return max(1, _BLOCK // max(copied, problem.units * problem.coefficients))
 
     def complete(self, stems: Positions) -> Floats:
@@ -91,13 +90,3 @@ def trials_of(problem: Problem, wanted: Flags, whole: Floats, signs: Positions) 
     for alike in np.split(rows[order], 1 + np.flatnonzero(np.diff(counts[:, order]).any(axis=0))):
         candidates = np.nonzero(exact[alike] | bounded[alike])[1].reshape(len(alike), -1)
         yield Trials(problem, alike, candidates, whole[alike], signs[alike], bool(bounded[alike[0]].any()))
-
-
-def _own_arrays(problem: Problem) -> dict[str, Array]:
-    """The inputs that differ from one replicate to the next."""
-    given = {field.name: getattr(problem, field.name) for field in fields(problem) if field.init}
-    return {
-        name: array
-        for name, array in given.items()
-        if isinstance(array, np.ndarray) and array.ndim > 1 and len(array) == problem.replicates > 1
-    }
