@@ -129,8 +129,10 @@ small = function(**sample("additive")[1]).influence().bias
 for workers in (1, 2):
     fit = function(**keywords, workers=workers)
     interrupt(lambda: fit.influence().bias)
-for kind, units, method in [("additive", 8000, "joint"), ("pairwise", 6000, "pairwise"),
-                            ("censored regression", 50_000, "joint"), ("censored regression", 5000, "pairwise")]:
+for kind, units, method in [
+    ("additive", 8000, "joint"), ("pairwise", 6000, "pairwise"),
+    ("censored regression", 50_000, "joint"), ("censored regression", 5000, "pairwise"),
+]:
     entry, keywords = sample(kind, units=units)
     fit = entry(**keywords | {"method": method})
     interrupt(lambda: fit.influence().risk)

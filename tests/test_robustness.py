@@ -77,6 +77,8 @@ def calls(draw, entry):
         if (array := arrays[draw(st.sampled_from(sorted(arrays)))]).size:
             array.flat[rng.integers(array.size)] = draw(hostile_numbers)
     layout = draw(st.sampled_from(LAYOUTS))
+    if entry is radiocarbon.consensus:
+        arrays["age"] = arrays.pop("value")
     return {name: layout(array) for name, array in arrays.items()} | options
 
 
@@ -141,7 +143,7 @@ def test_every_method_answers_or_refuses(entry, data):
     for name, arguments in METHODS.items():
         keywords = {"rng": 0} if name == "calibrate" else {}
         if hasattr(fit, name):
-            result = attempt(getattr(fit, name), *data.draw(arguments, name), **keywords)
+            result = attempt(getattr(fit, name), *data.draw(arguments, label=name), **keywords)
             if type(result).__module__.startswith("condbias"):
                 read(result)
     clusters = np.arange(fit.completed.shape[-1]) // 2

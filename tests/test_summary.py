@@ -88,25 +88,28 @@ def test_the_additive_result_is_given_when_chi_squared_rejects():
 
 
 @pytest.mark.parametrize(
-    "label", ["x" * 500, "漢字" * 40, "a漢" * 7, "\x1b[2J\r\n\t\0", "\u202eabc", "a b " * 30, "", None, (1, "a")]
+    "label",
+    ["x" * 500, "漢字" * 40, "a漢" * 7, "\x1b[2J\r\n\t\0", "\u202eabc", "a b " * 30, "", None, (1, "a")],
 )
 @pytest.mark.parametrize("scale", [1, np.pi * 1e-50, np.pi * 1e50])
 def test_any_label_stays_text_within_80_columns(label, scale):
     value, error = np.array([1, 1.1, 0.9, 30, nan, nan]), np.array([1, 1, 1, 1, nan, nan])
     lower, upper = np.array([[nan] * 4 + [3, 40], [nan] * 5 + [50]])
-    fit = cb.consensus(value * scale, error * scale, lower=lower * scale, upper=upper * scale, labels=[label] * 6)
+    fit = cb.consensus(
+        value * scale, error * scale, lower=lower * scale, upper=upper * scale, labels=[label] * 6
+    )
     for line in str(fit).split("\n"):
         assert line.isprintable()
         assert sum(1 + (east_asian_width(char) in "WF") for char in line) <= 80
 
 
 def test_printing_leaves_out_what_is_slow():
-    value = np.random.default_rng(0).normal(size=40_000)
+    value = np.random.default_rng(0).normal(size=100_000)
     censored = {"lower": np.where(value > 0, 0, nan), "method": "pairwise"}
     value[value > 0] = nan
     assert "slow for so many bounds; read .risk" in str(cb.consensus(value, 1, **censored))
-    assert "read .std_error" in str(cb.predict(value, np.ones(40_000), **censored))
-    assert "std_error" not in str(cb.predict([value], np.ones(40_000), **censored))
+    assert "read .std_error" in str(cb.predict(value, np.ones(100_000), **censored))
+    assert "std_error" not in str(cb.predict([value], np.ones(100_000), **censored))
 
 
 if __name__ == "__main__":

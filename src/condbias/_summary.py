@@ -112,7 +112,7 @@ def _with_interval(fit: Fit, gloss: str = "") -> str:
 def _estimate_rows(fit: Fit, problem: Problem, data: Data) -> Rows:
     slow = _risk_is_slow(problem)
     if slow and not fit.is_consensus:
-        return [("estimate", f"{fit.estimate:.8g}; its error is slow for so many bounds, so read .std_error")]
+        return [("estimate", f"{fit.estimate:.8g}; read .std_error, which is slow here")]
     headline = _with_interval(fit, " (standard error)")
     if not fit.is_consensus:
         return [("estimate", headline)]
