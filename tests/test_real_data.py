@@ -17,8 +17,8 @@ def test_turin_shroud():
 
 @pytest.fixture(scope="module")
 def viri(shared):
-    results = pd.read_csv(shared / "viri.csv")
-    return results.join(pd.read_csv(shared / "viri_metafor.csv").drop(columns=["lab", "sample"]))
+    results = pd.read_csv(shared / "data" / "viri.csv")
+    return results.join(pd.read_csv(shared / "data" / "viri_metafor.csv").drop(columns=["lab", "sample"]))
 
 
 @pytest.mark.parametrize("sample", "BDFGHI")
@@ -43,13 +43,13 @@ def test_a_viri_laboratory_moves_the_consensus_twice_as_far_as_its_worst_result(
 
 
 def test_lead_in_wine(shared):
-    rows = pd.read_csv(shared / "ccqm_k30_pb.csv")
+    rows = pd.read_csv(shared / "data" / "ccqm_k30_pb.csv")
     assert cb.consensus(rows.value, rows.u).without(~rows.include).estimate == pytest.approx(2.9396, abs=5e-5)
 
 
 def test_hospital_total_matches_lm(shared):
     """R: lm(y ~ 0 + x, weights = 1 / x) on every tenth hospital, with hatvalues, rstudent and cooks.distance."""
-    hospitals = pd.read_csv(shared / "hospital.csv")
+    hospitals = pd.read_csv(shared / "data" / "hospital.csv")
     fit = cb.predict(hospitals.y.where(hospitals.index % 10 == 0), hospitals.x, variance=hospitals.x)
     influence = fit.influence()
     assert_allclose([*fit.coef, fit.sigma, fit.estimate], [3.00969115116384, 16.7932241362597, 324914.217915044], rtol=1e-12)
@@ -61,7 +61,7 @@ def test_hospital_total_matches_lm(shared):
 
 def test_tobin_matches_survreg_at_its_scale(shared):
     """survreg gives the posterior's mode and we its mean, which 13 bounds in 20 put about a tenth of an error apart."""
-    rows = pd.read_csv(shared / "tobin.csv")
+    rows = pd.read_csv(shared / "data" / "tobin.csv")
     X = np.column_stack([np.ones(len(rows)), rows.age, rows.quant])
     data = {"y": rows.durable.where(rows.durable > 0), "X": X, "upper": np.where(rows.durable > 0, np.nan, 0)}
     mode, errors, scale = [15.14487, -0.12906, -0.04554], np.array([16.07945, 0.21858, 0.05825]), 5.57254
@@ -70,7 +70,7 @@ def test_tobin_matches_survreg_at_its_scale(shared):
 
 
 def test_silver_is_near_maximum_likelihood(shared):
-    rows = pd.read_csv(shared / "silver_interlab.csv")
+    rows = pd.read_csv(shared / "data" / "silver_interlab.csv")
     fit = cb.consensus(rows["log.Ag"].mask(rows.Censored), upper=rows["log.Ag"].where(rows.Censored))
     assert abs(fit.estimate - -1.040572) < 0.15 * fit.std_error
     assert 2.354847 < fit.sigma < 1.05 * 2.354847
