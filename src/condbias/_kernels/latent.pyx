@@ -115,7 +115,7 @@ cdef int sum_moments(Latent* latent, double scale, bint final, bint with_risk, M
         elif cluster.count <= 2:
             few_moments(&latent.grid, cluster, tau, &moments)
         else:
-            propagate(latent.job, cluster, tau, latent.sites, latent.work, &moments)
+            propagate(latent.job, cluster, tau, with_risk, latent.sites, latent.work, &moments)
         total.excess += moments.excess
         total.target += moments.target
         total.risk += moments.risk

@@ -10,4 +10,6 @@ cdef struct Site:
     double shift
 
 
-cdef int propagate(Job* job, Cluster* cluster, double tau, Site* sites, double* work, Moments* out) except -1 nogil
+cdef int propagate(
+    Job* job, Cluster* cluster, double tau, bint with_risk, Site* sites, double* work, Moments* out,
+) except -1 nogil

@@ -42,7 +42,7 @@ cdef inline void absorb(Belief* belief, double precision, double shift, double g
 
 
 cdef double refine(
-    Belief* belief, const double* loading, Bound* bound, Site* site, double tau, double damping, double* excess,
+    Belief* belief, const double* loading, Bound* bound, Site* site, double tau, double offset, double damping, double* excess,
 ) noexcept nogil:
     """Matches one site to its bound's moments. Returns how far the unit's marginal moved."""
     cdef Truncations t
@@ -51,7 +51,7 @@ cdef double refine(
     cdef double cavity = 1.0 / at_least(1.0 / belief.variance - site.precision, 1.0 / prior)
     cdef double centre = belief.centre + cavity * (site.precision * belief.centre - site.shift)
     cdef double deviation = sqrt(cavity + own)
-    set_limits(&t, 0, bound, centre / tau, tau / deviation)
+    set_limits(&t, 0, bound, (offset + centre) / tau, tau / deviation)
     truncate(&t, 1, bound)
     cdef double pull = t.mean[0] / deviation, mean = centre + cavity * pull
     # A stiffer site could not be divided out again.
@@ -64,61 +64,110 @@ cdef double refine(
     site.shift += shift
     absorb(belief, precision, shift, at_least(1.0 + precision * belief.variance, belief.variance / prior))
     excess[0] += t.stretch[0] + centre * pull
-    bound.predicted = (centre + deviation * t.mean[0]) / tau
+    bound.predicted = (offset + centre + deviation * t.mean[0]) / tau
     return moved
 
 
-cdef int propagate(Job* job, Cluster* cluster, double tau, Site* sites, double* work, Moments* out) except -1 nogil:
-    """Starts from the given sites, indexed by each bound's `unit`. `work` has room for d * (d + 3) numbers."""
-    cdef Py_ssize_t i, j, d = cluster.dimension
-    cdef Belief belief = Belief(d, cluster.mean, work, work + d * d, work + d * (d + 1), 0.0, 0.0)
-    cdef double* combined = work + d * (d + 2)
-    cdef double moved = INFINITY, before, cost = 60.0 + 1.5 * d * d, follow
-    cdef Bound* bound
+cdef int restore(Job* job, Belief* belief, const Cluster* cluster, Site* sites) except -1 nogil:
+    """The belief that the sites stand for."""
+    cdef Py_ssize_t j, d = cluster.dimension
     cdef Site* site
-    cdef int sweep
     fill(belief.mean, d, 0.0)
     fill(belief.root, d * d, 0.0)
-    for i in range(d):
-        belief.root[i * d + i] = 1.0
+    for j in range(d):
+        belief.root[j * d + j] = 1.0
     for j in range(cluster.count):
         site = &sites[cluster.bounds[j].unit]
-        if not site.precision + fabs(site.shift) < INFINITY:
-            site.precision = site.shift = 0.0
-        if site.precision > 0.0:
-            project(&belief, cluster.loadings + j * d)
-            absorb(&belief, site.precision, site.shift, 1.0 + site.precision * belief.variance)
+        if site.precision > 0.0 and site.precision + fabs(site.shift) < INFINITY:
+            project(belief, cluster.loadings + j * d)
+            absorb(belief, site.precision, site.shift, 1.0 + site.precision * belief.variance)
+            spend(job, 20.0 + 1.5 * d * d)
         else:
             site.precision = site.shift = 0.0
-        spend(job, cost)
+    return 0
+
+
+cdef int converge(
+    Job* job, Belief* belief, Cluster* cluster, Site* sites, double tau, const double* moves, double tilt, Moments* out,
+) except -1 nogil:
+    """Sweeps until the sites settle, with unit j's mean moved by tilt * moves[j]. Sets the excess and the target."""
+    cdef Py_ssize_t j, d = cluster.dimension
+    cdef double moved = INFINITY, before
+    cdef Bound* bound
+    cdef int sweep
     for sweep in range(400):
-        before, moved, out.excess = moved, 0.0, 0.0
+        before, moved, out.excess, out.target = moved, 0.0, 0.0, 0.0
         for j in range(cluster.count):
             bound = &cluster.bounds[j]
             moved = at_least(moved, refine(
-                &belief, cluster.loadings + j * d, bound, &sites[bound.unit], tau, 1.0 if sweep < 40 else 0.5, &out.excess,
+                belief, cluster.loadings + j * d, bound, &sites[bound.unit], tau, tilt * moves[j] if tilt else 0.0,
+                1.0 if sweep < 40 else 0.5, &out.excess,
             ))
-            spend(job, cost)
+            out.target += bound.weight * bound.predicted
+            spend(job, 60.0 + 1.5 * d * d)
         # Rounding can stall very stiff sites short of the tolerance.
         if moved < 1e-10 or (sweep > 8 and before <= moved < 1e-6):
             break
+    out.target += dot(cluster.drift, belief.mean, d) / tau
     if not moved < 1e-4:
-        out[0] = Moments(NAN, NAN, NAN)
-        return 0
+        out.excess = out.target = NAN
+    return 0
 
-    # Under the sites each bounded unit follows its latent part by a fraction, plus an error of its own.
-    out.target, out.risk = dot(cluster.drift, belief.mean, d) / tau, 0.0
+
+cdef double variance_under(Belief* belief, const Cluster* cluster, const Site* sites, double* combined) noexcept nogil:
+    """Of the target under these sites, or under none. `combined` is left as its loading."""
+    cdef Py_ssize_t i, j, d = cluster.dimension
+    cdef double own = 0.0, follow = 1.0
+    cdef const Bound* bound
     for i in range(d):
         combined[i] = cluster.drift[i]
     for j in range(cluster.count):
+        # Under its site a unit follows its latent part by a fraction, plus an error of its own.
         bound = &cluster.bounds[j]
-        follow = at_most(at_least(1.0 - sites[bound.unit].precision * bound.errors[0] ** 2, 0.0), 1.0)
-        out.target += bound.weight * bound.predicted
-        out.risk += (bound.weight * bound.errors[0]) ** 2 * follow
+        if sites != NULL:
+            follow = at_most(at_least(1.0 - sites[bound.unit].precision * bound.errors[0] ** 2, 0.0), 1.0)
+        own += (bound.weight * bound.errors[0]) ** 2 * follow
         for i in range(d):
             combined[i] += bound.weight * follow * cluster.loadings[j * d + i]
-    project(&belief, combined)
-    out.risk += belief.variance
+    if sites == NULL:
+        return own + dot(combined, combined, d)
+    project(belief, combined)
+    return own + belief.variance
+
+
+cdef int respond(Job* job, Belief* belief, Cluster* cluster, Site* sites, double tau, double* work, double* risk) except -1 nogil:
+    """The target's variance as the slope of its mean when the distribution is tilted by exp(tilt * target).
+
+    The sites' own variance ignores the bounds' skewness, and this linear response does not.
+    """
+    cdef Py_ssize_t j, d = cluster.dimension
+    cdef double* moves = work + d
+    cdef Moments up, down
+    risk[0] = variance_under(belief, cluster, sites, work)
+    # A target that its bounds pin down is nearly normal, and its response would be lost in rounding.
+    if not risk[0] > 1e-5 * variance_under(belief, cluster, NULL, work):
+        return 0
+    for j in range(cluster.count):
+        moves[j] = dot(cluster.loadings + j * d, work, d) + cluster.bounds[j].weight * cluster.bounds[j].errors[0] ** 2
+    cdef double tilt = 1e-3 / sqrt(risk[0])
+    converge(job, belief, cluster, sites, tau, moves, tilt, &up)
+    converge(job, belief, cluster, sites, tau, moves, -tilt, &down)
+    risk[0] = (up.target - down.target) * tau / (2.0 * tilt) + dot(cluster.drift, work, d)
+    return 0
+
+
+cdef int propagate(
+    Job* job, Cluster* cluster, double tau, bint with_risk, Site* sites, double* work, Moments* out,
+) except -1 nogil:
+    """Starts from the given sites, indexed by each bound's `unit`. `work` holds d * (d + 3) + count numbers."""
+    cdef Py_ssize_t i, d = cluster.dimension
+    cdef Belief belief = Belief(d, cluster.mean, work, work + d * d, work + d * (d + 1), 0.0, 0.0)
+    restore(job, &belief, cluster, sites)
+    converge(job, &belief, cluster, sites, tau, NULL, 0.0, out)
+    out.risk = 0.0 * out.target
+    if with_risk and out.target == out.target:
+        respond(job, &belief, cluster, sites, tau, work + d * (d + 2), &out.risk)
+        converge(job, &belief, cluster, sites, tau, NULL, 0.0, out)
     for i in range(d):
         belief.mean[i] /= tau
     return 0
