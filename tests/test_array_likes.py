@@ -104,6 +104,8 @@ def test_labels_of_any_kind(form):
     [
         list("babca"),
         [7, 2, 7, 9, 2],
+        [2**63, 2**63 + 1, 2**63, -1, 2**63 + 1],
+        ["a", "a\0", "a", "", "a\0"],
         [-1, 10**12, -1, 0, 10**12],
         ["1", 1, "1", 2.5, 1],
         np.uint64([3, 1, 3, 0, 1]),
@@ -148,6 +150,20 @@ def test_pandas_inputs_whose_indexes_differ_are_refused():
     for call in calls:
         with pytest.raises(ValueError, match=r"different pandas indexes.*\.reindex"):
             call()
+
+
+def test_coefficients_named_in_another_order_are_refused():
+    value, group, named = [1, 2, 4, 8], list("bbaa"), pd.Series({"a": 6.0, "b": 1.5})
+    design = pd.get_dummies(pd.Series(group))[["b", "a"]]
+    calls = [
+        lambda: cb.consensus(value, 1, group=group, prior=cb.Prior(named, 1)),
+        lambda: cb.predict(value, design, prior=cb.Prior(0, named)),
+        lambda: cb.predict(value, design).frequentist_bias(0, named),
+    ]
+    for call in calls:
+        with pytest.raises(ValueError, match=r"another order.*\.reindex\(\['b', 'a'\]\)"):
+            call()
+    assert_allclose(cb.consensus(value, 1, group=group, prior=cb.Prior(named[::-1], 1)).coef, [1.5, 6])
 
 
 @each_kind

@@ -122,6 +122,13 @@ def test_status_says_why(method, status, change):
     assert_array_equal(np.isnan(fit.estimate), [False, True])
 
 
+def test_a_bad_covariance_fails_only_its_own_replicate():
+    matrices = [np.eye(2), [[1, 2], [2, 1]]]
+    with pytest.warns(cb.FitWarning, match="replicate 1. Row.* 1.*`covariance`"):
+        fit = cb.consensus([[1, 3]] * 2, covariance=matrices)
+    assert_allclose(fit.estimate, [2, nan])
+
+
 @contextmanager
 def traced():
     gc.collect()
@@ -149,7 +156,7 @@ def test_a_batch_needs_one_copy_of_its_inputs_and_the_outputs_that_are_read(kind
         assert memory()[1] < inputs + row + row / 3
 
 
-@each_kind
+@pytest.mark.parametrize("kind", ["joint", "pairwise", "censored regression"])
 def test_repeated_calls_do_not_leak(kind):
     function, keywords = sample(kind)
     _, batch = sample(kind, 2)

@@ -142,21 +142,19 @@ def test_scaling_the_data_scales_the_answers(kind, factor):
 
 
 def test_a_negative_risk_is_reported_and_not_clipped():
-    # Pair by pair, opposite bounds shrink the covariances too little for the variances that go with them.
-    lower = np.r_[nan, np.zeros(40)]
-    target = np.r_[0, np.resize([1, -1], 40)]
-    variance = np.r_[1, np.full(40, 1e-4)]
-    lower[1::2] = -1
-    fit = cb.predict(
-        [0] + [nan] * 40,
-        np.ones(41),
-        variance=variance,
-        lower=lower,
-        target=target,
-        sigma=1,
-        method="pairwise",
-    )
-    with pytest.warns(cb.FitWarning, match='negative risk.*method="joint"'):
-        assert np.isnan(fit.risk)
+    bounds = {"variance": [1, 1, 0.01, 0.01, 0.01], "lower": [nan, nan, -5, 2, -5]}
+    design, target = [[1, 0], [0, 1], [0, -2], [0, 1], [0, 1]], [0, 0, 1, -1, 2]
+    fit = cb.predict([0, 0, nan, nan, nan], design, **bounds, target=target, sigma=1, method="pairwise")
+    with pytest.warns(cb.FitWarning, match='negative risk.*method="joint"') as caught:
+        assert np.isnan([*fit.conf_int(), fit.risk, fit.std_error]).all()
+    assert [warning.filename for warning in caught] == [__file__]
     assert np.isfinite(fit.estimate)
     assert fit.status is Status.NEGATIVE_RISK
+    assert "negative risk" in str(fit)
+
+
+@pytest.mark.xfail(reason="the status does not report the missing error")
+def test_a_pairwise_prior_alone_gives_no_error():
+    fit = cb.consensus([nan], [1], upper=[1], method="pairwise", prior=cb.Prior(1, 10, sigma=1, dof=2))
+    assert np.isnan(fit.std_error)
+    assert fit.status is not Status.OK

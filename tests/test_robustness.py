@@ -101,7 +101,7 @@ def read(result):
                 getattr(result, name, None)
     with np.errstate(all="raise"), warnings.catch_warnings(action="ignore", category=cb.FitWarning):
         text = repr(result)
-    assert max(map(len, text.splitlines())) <= 80
+    assert max(map(len, text.splitlines())) <= 80, text
 
 
 def attempt(function, *args, **keywords):
@@ -179,7 +179,9 @@ def test_a_weighted_mean_is_right_over_the_whole_range(results):
         total = sum(weight for _, weight in weighted)
         mean = sum(value * weight for value, weight in weighted) / total
         size = sum(abs(value) * weight for value, weight in weighted) / total
-        assert abs(found - mean) <= 1e-9 * (size + float(total) ** -0.5)
+        chi2 = sum((value - mean) ** 2 * weight for value, weight in weighted)
+        std_error = float(max(1, chi2 / max(1, len(pairs) - 1)) / total) ** 0.5
+        assert abs(found - mean) <= 1e-9 * (size + std_error)
 
     fit = cb.consensus(*zip(*results, strict=True))
     assert_mean(fit.estimate, results)

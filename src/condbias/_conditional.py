@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from condbias._inputs import as_numbers, as_selection
+from condbias._inputs import as_numbers, as_selection, check_order, pandas_names
 from condbias._linear import LinearProblem
 from condbias._problem import Deletions, Problem
 from condbias._stratified import StratifiedProblem
@@ -76,6 +76,7 @@ def _chosen(problem: Problem, positions: Any) -> Flags:
 
 def _coefficients(problem: Problem, given: Any, name: str) -> Floats:
     array = np.asarray(as_numbers(given, name), dtype=np.float64)
+    check_order(pandas_names(given), name, problem.coefficient_names)
     shapes = [(), (problem.coefficients,)] + [(problem.replicates, problem.coefficients)] * problem.batched
     if array.shape not in shapes or not np.all(np.abs(array) < 1e100):
         raise ValueError(

@@ -95,6 +95,8 @@ def consensus(
         problem = dense_problem(units, covariance, None, labels, common)
     else:
         stratum, groups = (None, None) if group is None else factorize(units.names(group, "group"), "group")
+        if prior is not None:
+            prior.check_names(groups)
         problem = StratifiedProblem(
             error=errors,
             stratum=stratum,

@@ -100,6 +100,21 @@ def check_index(data: Any, name: str, index: Any, owner: str, axis: int = -1) ->
         )
 
 
+def pandas_names(data: Any) -> list[Any] | None:
+    return list(data.axes[-1]) if _is_pandas(data) else None
+
+
+def check_order(names: list[Any] | None, owner: str, coefficients: Array | None) -> None:
+    """Refuse a pandas input that names the coefficients, but in another order than the model's."""
+    if names is None or coefficients is None or names == (wanted := coefficients.tolist()):
+        return
+    if set(names) == set(wanted):
+        raise ValueError(
+            f"{owner} names the coefficients in another order than the model, whose own follow the columns "
+            f"of X or the groups' first appearance. Reorder it with .reindex({quote(wanted)})."
+        )
+
+
 class Units:
     """The shape and labels that all inputs of one call share, and the copies still to be made of them."""
 
@@ -192,7 +207,7 @@ def as_labels(data: Any, name: str, count: int) -> Array:
     """A private array of `count` labels of any kind."""
     if isinstance(data, str):
         raise ValueError(f"{name} is the text {quote(data)}. Pass the column itself: a label for each unit.")
-    if isinstance(data, list | tuple) and len(set(map(type, data))) == 1 and np.isscalar(data[0]):
+    if isinstance(data, list | tuple) and _are_small_numbers(data):
         array = np.array(data)
     elif isinstance(data, Sequence) and not isinstance(data, range):
         array = np.fromiter(data, dtype=object, count=len(data))
@@ -205,6 +220,15 @@ def as_labels(data: Any, name: str, count: int) -> Array:
             f"{name} has shape {array.shape}, but there are {count} units. Give one label for each."
         )
     return array
+
+
+def _are_small_numbers(labels: Sequence[Any]) -> bool:
+    """Whether NumPy keeps these apart. It would trim or pad text, and round huge or mixed numbers."""
+    return (
+        len(set(map(type, labels))) == 1
+        and isinstance(labels[0], int | float | np.number)
+        and max(labels) < 2**63 - 1
+    )
 
 
 def factorize(labels: Array, name: str) -> tuple[Positions, Array]:

@@ -78,6 +78,8 @@ def predict(
     common.update(target=units.rows(np.nan if target is None else target, "target"))
     if hasattr(X, "columns"):
         common.update(coefficient_names=as_labels(list(X.columns), "X", design.shape[2]))
+        if prior is not None:
+            prior.check_names(common["coefficient_names"])
 
     problem: Problem
     if covariance is not None:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from condbias._inputs import as_numbers, positive_number
+from condbias._inputs import as_numbers, check_order, pandas_names, positive_number
 from condbias._kernels.figures import LIMIT
-from condbias._types import Floats
+from condbias._types import Array, Floats
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -36,6 +36,7 @@ class Prior:
     covariance: Floats | None
     sigma: float | None
     dof: float
+    _names: dict[str, list[Any] | None] = field(repr=False)
 
     def __init__(
         self, mean: Any = None, covariance: Any = None, *, sigma: float | None = None, dof: float = 0
@@ -49,8 +50,14 @@ class Prior:
             "covariance": None if covariance is None else _checked_covariance(covariance),
             "sigma": None if sigma is None else positive_number(sigma, "The prior's sigma"),
             "dof": 0.0 if sigma is None else positive_number(dof, "The prior's dof"),
+            "_names": {"mean": pandas_names(mean), "covariance": pandas_names(covariance)},
         }
         self.__dict__.update(fields)
+
+    def check_names(self, coefficients: Array | None) -> None:
+        """Refuse a pandas mean or covariance that names these coefficients in another order."""
+        for part, names in self._names.items():
+            check_order(names, f"The prior's {part}", coefficients)
 
     @property
     def is_diagonal(self) -> bool:

@@ -78,7 +78,7 @@ class Simulator:
         extra = fitted["tau"][0] ** 2 if problem.settings.additive else 0.0
         deviation = np.sqrt(self._variance[self._observed] + extra)
         sigma = fitted["sigma"][0]
-        self.has_scatter = bool(np.any(sigma * deviation > _ROUNDING * np.abs(self._mean).max()))
+        self.has_scatter = bool(np.any(sigma * deviation > _ROUNDING * np.abs(self._mean).max(initial=0)))
         self._deviation = sigma * deviation if self.has_scatter else deviation
         self._factor = _correlation_factor(problem, self._observed)
         self._groups = self._group_directions()

@@ -95,7 +95,9 @@ class ScaledInfluence(ScaledFigures, Tabular):
     def bias(self) -> Floats:
         """The estimate less the estimate after the deletion."""
         whole = self._back(self.scale.anchor(self._whole.estimate, self._whole.std_error))
-        return np.expand_dims(whole, -1) - self.estimate  # type: ignore[no-any-return]
+        with np.errstate(all="ignore"):
+            bias: Floats = np.expand_dims(whole, -1) - self.estimate
+        return bias
 
     @property
     def measure(self) -> Floats:

@@ -213,8 +213,10 @@ def _influential(fit: Fit, problem: Problem, data: Data) -> list[str]:
             which = "any one of units" if len(needed) > 1 else "unit"
             lines = [_filled(f"Deleting {which} {_listed(needed)} leaves no estimate."), ""]
     top = influence.ranking[:_TOP]
-    if not (scale := influence.measure[top[0]]) > 0:
+    top = top[(influence.measure[top] > 0) & np.isfinite(influence.measure[top])]
+    if not len(top):
         return lines
+    scale = influence.measure[top[0]]
     if (fit.is_consensus or not _risk_is_slow(problem)) and 0 < fit.std_error < scale:
         scale = fit.std_error
     top = top[influence.measure[top] > 0.5 * 10.0 ** -decimals(scale)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -139,7 +140,7 @@ class Subset(Tabular):
 
     def __repr__(self) -> str:
         table = super().__repr__() if self._problem.batched or self.size else ""
-        return "\n".join([*self._heading(), "", table]).strip("\n")
+        return "\n".join([*(fill(line, 80) for line in self._heading()), "", table]).strip("\n")
 
     def _repr_html_(self) -> str:
         return f"<p>{' '.join(self._heading())}</p>{super()._repr_html_()}"
