@@ -199,12 +199,11 @@ huge = pytest.mark.skipif("CONDBIAS_HUGE" not in os.environ, reason="needs 18 GB
 @huge
 def test_a_ufunc_past_two_billion_elements():
     size = 2**31 + 1000
-    lower = np.zeros(size, dtype=np.int8)
-    lower[-1] = 1
-    mean, variance = np.empty((2, size), dtype=np.float32)
-    cb.special.truncated_moments(lower, inf, out=(mean, variance))
-    assert mean[:-1].min() == mean[:-1].max() == np.float32(np.sqrt(2 / np.pi))
-    assert_allclose([mean[-1], variance[-1]], cb.special.truncated_moments(1, inf), rtol=1e-6)
+    # Without a cast NumPy hands the loop every element at once. The variances all land on one number.
+    mean, variance = np.zeros(size), np.lib.stride_tricks.as_strided(np.zeros(1), [size], [0])
+    cb.special.truncated_moments(np.broadcast_to(0.0, size), inf, out=(mean, variance))
+    assert_allclose([mean.min(), mean.max()], np.sqrt(2 / np.pi), rtol=1e-14)
+    assert_allclose(variance[-1], 1 - 2 / np.pi, rtol=1e-14)
 
 
 @huge

@@ -49,7 +49,8 @@ def _convert(data: Any) -> Array:
         return np.array(np.nan)
     array = np.asarray(data)
     if _is_masked(data):
-        array = np.where(np.ma.getmaskarray(data), np.nan if array.dtype.kind in "fiub" else None, array)
+        blank = np.nan if array.dtype.kind in "fiub" else np.array(None)
+        array = np.where(np.ma.getmaskarray(data), blank, array)
     if array.dtype.kind in "cmMV":
         raise TypeError
     if _is_pandas(data) and array.dtype.kind == "O":
@@ -63,7 +64,7 @@ def _why_not_numbers(data: Any, name: str) -> str:
     except ValueError:
         cells = np.empty(0, dtype=object)
     for index, cell in np.ndenumerate(cells):
-        if isinstance(cell, list | tuple) or getattr(cell, "ndim", 0):
+        if isinstance(cell, list | tuple) or getattr(cell, "ndim", 0) > 0:
             return f"{name} has rows of unequal length. Pad the shorter ones with NaN."
         try:
             _convert(cell)
