@@ -46,7 +46,7 @@ print(json.dumps({name: np.ravel(numbers).tolist() for name, numbers in figures.
 KERNEL_FILES = """
 import sys, condbias.cython_api
 for name, module in sys.modules.items():
-    if name.rpartition(".")[0] == "condbias._kernels" and not name.endswith(".baseline"):
+    if name.rpartition(".")[0] == "condbias._kernels" and not name.endswith((".baseline", ".cpu")):
         print(module.__file__)
 """
 
