@@ -108,7 +108,7 @@ busy.join()
 
 @posix
 def test_ctrl_c_stops_long_calls():
-    """Each call would take minutes. It must raise from inside its kernel, which then never returns."""
+    """Each call would run far past the signal, and must raise from inside its kernel."""
     script = """
 import traceback
 
@@ -117,7 +117,12 @@ def interrupt(call):
     try:
         call()
     except KeyboardInterrupt as stop:
-        inside = any(frame.filename.endswith(".pyx") for frame in traceback.extract_tb(stop.__traceback__))
+        # A first fit runs piece by piece, and may also stop before its last piece.
+        inside = any(
+            frame.f_code.co_filename.endswith(".pyx") or frame.f_locals.get("last", 50_000) < 50_000
+            and frame.f_locals.get("pending")
+            for frame, _ in traceback.walk_tb(stop.__traceback__)
+        )
         print("interrupted" if inside and threading.active_count() == 1 else "late")
     else:
         print("finished")
@@ -129,6 +134,9 @@ small = function(**sample("additive")[1]).influence().bias
 for workers in (1, 2):
     fit = function(**keywords, workers=workers)
     interrupt(lambda: fit.influence().bias)
+    many = np.broadcast_to(keywords["value"][0], (50_000, 200))
+    shared = {name: keywords[name][0] for name in ("error", "lower")}
+    interrupt(lambda: function(**keywords | shared | {"value": many}, workers=workers))
 for kind, units, method in [
     ("additive", 8000, "joint"), ("pairwise", 6000, "pairwise"),
     ("censored regression", 50_000, "joint"), ("censored regression", 5000, "pairwise"),
@@ -138,4 +146,4 @@ for kind, units, method in [
     interrupt(lambda: fit.influence().risk)
 assert_array_equal(function(**sample("additive")[1]).influence().bias, small)
 """
-    assert run(script) == ["interrupted"] * 6
+    assert run(script) == ["interrupted"] * 8

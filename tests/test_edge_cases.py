@@ -153,6 +153,13 @@ def test_a_negative_risk_is_reported_and_not_clipped():
     assert "negative risk" in str(fit)
 
 
+def test_an_integral_beyond_double_precision_is_reported():
+    bounds = {"lower": [5e20, nan, 2e21, nan], "upper": [7e20, nan, nan, nan]}
+    fit = cb.consensus([nan, 1.06e21, nan, 9.2e20], [1, 1.6, 1.3, 0.6], **bounds).without(1)
+    assert np.isnan(fit.estimate)
+    assert fit.status is Status.NOT_CONVERGED
+
+
 @pytest.mark.xfail(reason="the status does not report the missing error")
 def test_a_pairwise_prior_alone_gives_no_error():
     fit = cb.consensus([nan], [1], upper=[1], method="pairwise", prior=cb.Prior(1, 10, sigma=1, dof=2))

@@ -175,7 +175,8 @@ class Simulator:
 
 def _fitted_values(problem: Problem, coef: Floats, units: Positions) -> Floats:
     if not isinstance(problem, StratifiedProblem):
-        return problem.design_rows(units)[0] @ coef
+        fitted: Floats = problem.design_rows(units)[0] @ coef
+        return fitted
     mean = coef[np.zeros_like(units) if problem.stratum is None else problem.stratum[units]]
     return mean if problem.loading is None else mean * problem.loading[0, units]
 

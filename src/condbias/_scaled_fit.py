@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 import numpy as np
 
 from condbias._data import Data
+from condbias._figures import quietly
 from condbias._fit import Fit
 from condbias._group_summary import GroupSummary, group_summary
 from condbias._inputs import check_index
@@ -115,19 +116,20 @@ class ScaledFit(ScaledFigures, ABC):
         """Delete exact results one after another, in the order of their influence on the fitted scale."""
         return scaled_path(self.fitted.deletion_path(steps, rerank), self.scale)
 
+    @quietly
     def group_summary(self, by: Any = None) -> GroupSummary:
         """Descriptive statistics of `completed`, leaving out predictions that are not finite."""
         check_index(by, "by", self._given.pandas_index, "the fit")
         completed = self.completed
         finite = np.where(np.isfinite(completed), completed, np.nan)
-        with np.errstate(over="ignore"):
-            return group_summary(finite, self.fitted.data.group if by is None else by)
+        return group_summary(finite, self.fitted.data.group if by is None else by)
 
     def scores(self, by: Any = None) -> Scores:
         """ζ and probabilities from the fitted scale, with differences in the user's units."""
         others = self.influence(by)
         return scaled_scores(self.fitted.scores(by), others, self.data.value if by is None else None)
 
+    @quietly
     def calibrate(self, replicates: int = 9999, *, rng: Any = None) -> Calibration:
         """The p-values of the fitted scale, with `measure` and its threshold converted as `std_error` is.
 
@@ -137,18 +139,21 @@ class ScaledFit(ScaledFigures, ABC):
         stretch = np.expand_dims(np.nan_to_num(self._stretched(1.0), nan=1.0), -1)
         return replace(result, measure=result.measure * stretch, _largest=result._largest * stretch)
 
+    @quietly
     def most_influential(self, k: int, direction: Literal["either", "up", "down"] = "either") -> Subset:
         """The `k` results whose deletion together moves the estimate furthest, in the user's units."""
         from condbias._scaled_subsets import most_influential
 
         return most_influential(self, k, direction)
 
+    @quietly
     def smallest_set(self, past: float) -> Subset:
         """The fewest results whose deletion moves the estimate past a value in the user's units."""
         from condbias._scaled_subsets import smallest_set
 
         return smallest_set(self, past)
 
+    @quietly
     def forward_search(self) -> ForwardSearch:
         """The search on the fitted scale, with its estimates mapped back if the whole fit's can be."""
         search, unstated = self.fitted.forward_search(), np.expand_dims(np.isnan(self.estimate), -1)
@@ -158,6 +163,7 @@ class ScaledFit(ScaledFigures, ABC):
     def headline(self) -> str:
         """The consensus with its uncertainty, as one line of text."""
 
+    @quietly
     def summary(self) -> str:
         """What `print(fit)` and a notebook show."""
         from condbias._scaled_summary import summarise
