@@ -153,11 +153,14 @@ def test_a_negative_risk_is_reported_and_not_clipped():
     assert "negative risk" in str(fit)
 
 
-def test_an_integral_beyond_double_precision_is_reported():
-    bounds = {"lower": [5e20, nan, 2e21, nan], "upper": [7e20, nan, nan, nan]}
-    fit = cb.consensus([nan, 1.06e21, nan, 9.2e20], [1, 1.6, 1.3, 0.6], **bounds).without(1)
-    assert np.isnan(fit.estimate)
-    assert fit.status is Status.NOT_CONVERGED
+def test_an_integral_beyond_double_precision_is_right_or_reported():
+    def without_second(scale):
+        value, lower, upper = scale * np.array([[nan, 10.6, nan, 9.2], [5, nan, 20, nan], [7, nan, nan, nan]])
+        influence = cb.consensus(value, [1, 1.6, 1.3, 0.6], lower=lower, upper=upper).influence()
+        return influence.estimate[1] / scale, influence.status[1]
+
+    estimate, status = without_second(1e20)
+    assert_allclose(estimate, nan if status == Status.NOT_CONVERGED else without_second(1e10)[0])
 
 
 @pytest.mark.xfail(reason="the status does not report the missing error")
