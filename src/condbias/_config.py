@@ -14,6 +14,5 @@ def show_config() -> None:
     names = {"avx2": "AVX2 and FMA", "baseline": "any processor of this kind"}
     print(f"condbias {__version__}")
     print(f"kernels: {_kernels.BUILD} ({names[_kernels.BUILD]}); available: {', '.join(_kernels.AVAILABLE)}")
-    print(
-        f"Python {platform.python_version()}, NumPy {np.__version__}, {platform.system()} {platform.machine()}"
-    )
+    system = f"{platform.system()} {platform.machine()}"
+    print(f"Python {platform.python_version()}, NumPy {np.__version__}, {system}")
