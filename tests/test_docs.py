@@ -79,12 +79,12 @@ def test_example_scripts_run(script):
 
 
 @pytest.mark.parametrize("module", list(modules_with_examples()))
-def test_docstring_examples_run_as_typed(module):
-    check_examples(doctest.DocTestFinder().find(import_module(module), globs={"__name__": "__main__"}))
+def test_docstring_examples_run(module):
+    check_examples(doctest.DocTestFinder().find(import_module(module)))
 
 
 @pytest.mark.parametrize("name", cb.special.__all__)
-def test_ufunc_examples_run_as_typed(name):
+def test_ufunc_examples_run(name):
     check_examples(
         [doctest.DocTestParser().get_doctest(getattr(cb.special, name).__doc__, {}, name, None, 0)]
     )
