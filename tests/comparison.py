@@ -106,6 +106,9 @@ def assert_fit(problem, actual, expected):
     for level in (0.95, 0.5):
         # No quantile at these levels exceeds 13.
         slack = tolerance.estimate + 13 * tolerance.std_error
+        if added := getattr(expected, "added_scatter", 0):
+            # This term is a difference quotient, good to about three digits.
+            slack += 2e-3 * added / math.sqrt((expected.scatter + added) * expected.information)
         assert_within("conf_int", actual.conf_int(level), expected.conf_int(level), slack)
 
 

@@ -163,7 +163,6 @@ def test_an_integral_beyond_double_precision_is_right_or_reported():
     assert_allclose(estimate, nan if status == Status.NOT_CONVERGED else without_second(1e10)[0])
 
 
-@pytest.mark.xfail(reason="the status does not report the missing error")
 def test_a_pairwise_prior_alone_gives_no_error():
     fit = cb.consensus([nan], [1], upper=[1], method="pairwise", prior=cb.Prior(1, 10, sigma=1, dof=2))
     assert np.isnan(fit.std_error)

@@ -29,6 +29,8 @@ class Data(Tabular):
     bounded: Flags
     deleted: Flags
     """A deleted unit counts as neither exact nor bounded."""
+    quoted: bool
+    """Whether a consensus's results came with errors. If not, `error` is 1 throughout."""
 
     def columns(self) -> dict[str, Array]:
         names = ("group", "value", "error", "lower", "upper", "deleted")
@@ -52,4 +54,4 @@ def data_of(problem: Problem) -> Data:
             error = np.sqrt(problem.variances())
     labels = np.arange(problem.units) if problem.labels is None else problem.labels
     rows = problem.value, error, *problem.limits(), problem.exact(), problem.bounded(), ~problem.kept()
-    return Data(np.broadcast_to(labels, problem.units), group, *map(shaped, rows))
+    return Data(np.broadcast_to(labels, problem.units), group, *map(shaped, rows), quoted=problem.settings.quoted)  # type: ignore[misc]

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from condbias._scores import Scores
     from condbias._subsets import Subset
 
+_SPREAD = ("chi2", "chi2_dof", "scatter", "added_scatter", "information")
+
 
 class Fit(LazyFigures):
     """A fitted model. It is immutable and picklable, and in a batch every figure gains a leading axis."""
@@ -125,7 +127,7 @@ class Fit(LazyFigures):
                 "χ², the Birge ratio and the internal error belong to a consensus. Read `sigma`."
             )
         if name not in self._known:
-            self._compute(["chi2", "chi2_dof", "scatter", "information"])
+            self._compute(_SPREAD)
         return self._known[name]
 
     @property
@@ -170,8 +172,8 @@ class Fit(LazyFigures):
             dof = np.array([np.inf]) if known else self._rows("dof")
             half = quantile(level, dof) * self._rows("std_error")
         else:
-            scatter, dof, information = map(self._of_consensus, ("scatter", "chi2_dof", "information"))
-            half = consensus_half_width(level, scatter, dof, information, settings.quoted)
+            _, dof, scatter, added, information = map(self._of_consensus, _SPREAD)
+            half = consensus_half_width(level, scatter, added, dof, information, settings.quoted)
         return self._figure(self._rows("estimate") - half), self._figure(self._rows("estimate") + half)
 
     def influence(self, by: Any = None) -> Influence:
@@ -307,5 +309,5 @@ def _first_figures(problem: Problem) -> list[str]:
     if settings.population:
         names += ["sigma", "dof"]
     elif settings.additive or (settings.joint and (problem.lower is not None or problem.upper is not None)):
-        names += ["sigma", "chi2", "chi2_dof", "scatter", "information"]
+        names += ["sigma", *_SPREAD]
     return names

@@ -18,11 +18,15 @@ def quantile(level: float, dof: Floats) -> Floats:
 
 
 def consensus_half_width(
-    level: float, scatter: Floats, dof: Floats, information: Floats, quoted: bool
+    level: float, scatter: Floats, added: Floats, dof: Floats, information: Floats, quoted: bool
 ) -> Floats:
-    """Widened for the observed scatter, but never narrower than the quoted errors allow."""
-    reach = quantile(level, dof) * np.sqrt(scatter)
+    """Widened for the observed scatter, but never narrower than the quoted errors allow.
+
+    Student's t allows for an uncertain σ only if the estimate does not depend on σ. Under heavy censoring
+    it does, by the `added` scatter.
+    """
+    normal = quantile(level, np.array([np.inf]))
+    reach = np.maximum(quantile(level, dof) * np.sqrt(scatter), normal * np.sqrt(scatter + added))
     if quoted:
-        normal = quantile(level, np.array([np.inf]))
         reach = np.where(dof == 0, normal, np.maximum(reach, normal))
     return reach / np.sqrt(information)

@@ -144,7 +144,8 @@ class Problem(ABC):
     def refuse_endless(self, names: Sequence[str], deletions: Deletions | None) -> None:
         if self.units > 200 and (seconds := self.seconds(names, deletions)) > MOST_SECONDS:
             raise ValueError(
-                f"This would take about {seconds / 3600:,.0f} hours, and the limit is one. {self.cheaper_route(deletions)}"
+                f"This would take about {seconds / 3600:,.0f} hours, and the limit is one. "
+                + self.cheaper_route(deletions)
             )
 
     def cheaper_route(self, deletions: Deletions | None) -> str:
@@ -154,7 +155,7 @@ class Problem(ABC):
         return f"Instead, {'; or '.join(routes or ['fit fewer bounded units or coefficients'])}."
 
     def without(self, flags: Flags) -> Self:
-        """The problem with these units deleted too. What that leaves undetermined is NaN rather than an error."""
+        """With these units deleted too. What that leaves undetermined is NaN rather than an error."""
         removed = flags if self.removed is None else flags | self.removed
         return replace(self, removed=removed, settings=self.settings._replace(strict=False))
 

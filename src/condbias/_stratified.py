@@ -9,6 +9,7 @@ import numpy as np
 
 from condbias._kernels import residuals, stratified
 from condbias._problem import RESIDUAL_COLUMNS, Deletions, Problem
+from condbias._status import Status
 from condbias._types import Array, Floats, Poll, Positions
 
 _SPREAD_COLUMNS = frozenset({"std_error", "chi2", "chi2_dof", "scatter", "information"})
@@ -58,11 +59,20 @@ class StratifiedProblem(Problem):
             return
         stratified.run(self, outputs, deletions, self.summaries, start, stop, poll)
         if self.prior_mean is not None and not (self.settings.joint or self.settings.population):
-            # The pairwise estimate does not contain the prior's mean, so its error takes no credit for it.
-            spread = {name: array for name, array in outputs.items() if name in _SPREAD_COLUMNS}
-            if spread:
-                bare = replace(self, prior_in_use=False, settings=self.settings._replace(strict=False))
-                stratified.run(bare, spread, deletions, None, start, stop, poll)
+            self._fill_spread_without_prior(outputs, deletions, start, stop, poll)
+
+    def _fill_spread_without_prior(
+        self, outputs: dict[str, Array], deletions: Deletions | None, start: int, stop: int, poll: Poll
+    ) -> None:
+        """The pairwise estimate does not contain the prior's mean, so its error takes no credit for it."""
+        spread = {name: array for name, array in outputs.items() if name in _SPREAD_COLUMNS}
+        if "status" in outputs:
+            spread["status"] = np.empty_like(outputs["status"])
+        if spread:
+            bare = replace(self, prior_in_use=False, settings=self.settings._replace(strict=False))
+            stratified.run(bare, spread, deletions, None, start, stop, poll)
+        if "status" in outputs:
+            outputs["status"][start:stop][spread["status"][start:stop] == Status.NO_EXACT] = Status.NO_EXACT
 
     def variances(self) -> Floats:
         if self.error is None:

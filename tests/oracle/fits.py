@@ -267,8 +267,27 @@ class Consensus(Fit):
         risk = float(self.method.risk(self.weights[self.used & ~self.model.exact], self.moment_sigma))
         return risk if risk >= 0 else NAN
 
+    @cached_property
+    def added_scatter(self):
+        """T times the variance that the centre inherits from σ, by central differences in log σ."""
+        model = self.model
+        moves = model.method == "joint" and model.bounded.any() and model.sigma is None and self.dense is None
+        if not (moves and self.sigma > 0):
+            return 0.0
+
+        def centre(sigma):
+            groups = range(np.count_nonzero(~np.isnan(self.coef)))
+            means, variances = np.array([self.method.coefficient(k, sigma) for k in groups]).T
+            return (means / variances).sum() / (1 / variances).sum()
+
+        step, here = 1e-3, math.log(self.moment_sigma)
+        slope = float(centre(math.exp(here + step)) - centre(math.exp(here - step))) / (2 * step)
+        curvature = (self.method.score(here - step) - self.method.score(here + step)) / (2 * step)
+        return self.information * (slope * self.sigma / self.moment_sigma) ** 2 / max(curvature, self.dof)
+
     def conf_int(self, level=0.95):
         half = two_sided(level, self.scatter_dof) * math.sqrt(self.scatter)
+        half = np.maximum(half, two_sided(level, math.inf) * math.sqrt(self.scatter + self.added_scatter))
         if self.quoted and self.model.sigma is None:
             half = np.maximum(half, two_sided(level, math.inf))
         half /= math.sqrt(self.information)

@@ -126,6 +126,11 @@ class Joint:
         bounds = sum(truncated.log_probability for truncated in self.truncate(sigma))
         return -regression.dof * log_sigma - float(regression.rss) / (2 * sigma**2) + bounds
 
+    def score(self, log_sigma):
+        """The derivative of the log likelihood."""
+        size = self.predictive.regression.dof + sum(block.dimensions for block in self.truncate(math.exp(log_sigma)))
+        return size * math.expm1(2 * self.ascent(log_sigma))
+
     def ascent(self, log_sigma):
         """The step in log σ towards (N − p)σ² = E[RSS]. It has the score's sign and passes no root."""
         regression, sigma = self.predictive.regression, math.exp(log_sigma)

@@ -45,7 +45,7 @@ cdef enum:
     CHI2_DOF
     SCATTER
     INFORMATION
-    SIGMA_SHARE  # the variance that sigma's uncertainty adds to a joint consensus, as a share of scale² / T
+    ADDED_SCATTER  # T times the variance that sigma's uncertainty adds to a joint consensus
     COLUMN_COUNT
 
 

@@ -6,7 +6,7 @@ from condbias._kernels.job cimport fill, writable, writable_codes, writable_posi
 
 COLUMN_NAMES = (
     "estimate", "bias", "std_error", "risk", "sigma", "dof", "tau", "chi2", "chi2_dof", "scatter", "information",
-    "sigma_share",
+    "added_scatter",
 )
 LIMIT = LARGEST
 

@@ -20,7 +20,7 @@ cdef struct JointSpace:
 
 
 cdef int solve_joint(JointSpace* space, Model* model, Wants wants, bint predicting) except -1 nogil
-cdef int find_sigma_share(JointSpace* space, double* share) except -1 nogil
+cdef int find_added_scatter(JointSpace* space, double* added) except -1 nogil
 cdef void add_joint(const JointSpace* space, Changes* changes) noexcept nogil
 
 

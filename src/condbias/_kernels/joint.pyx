@@ -162,7 +162,7 @@ cdef double centre_of(const JointSpace* space, double* information, double* exce
     return first / information[0]
 
 
-cdef int find_sigma_share(JointSpace* space, double* share) except -1 nogil:
+cdef int find_added_scatter(JointSpace* space, double* added) except -1 nogil:
     """Under censoring the consensus moves with sigma, so it inherits some of sigma's variance. Spoils the solution."""
     cdef Model* model = space.model
     cdef double step = 1e-4, tau = reciprocal(model.scale), information, excess, moved_information, moved_excess
@@ -171,7 +171,8 @@ cdef int find_sigma_share(JointSpace* space, double* share) except -1 nogil:
     integrate_strata(space, tau * exp(step), False, &moved_excess)
     cdef double slope = (centre_of(space, &moved_information, &moved_excess) - centre) * tau / step
     # The likelihood's curvature in log sigma is at least dof at its maximum, but the floor may hold sigma elsewhere.
-    share[0] = information * slope * slope / at_least(2.0 * model.rss * tau * tau + (moved_excess - excess) / step, model.dof)
+    cdef double curvature = at_least(2.0 * model.rss * tau * tau + (moved_excess - excess) / step, model.dof)
+    added[0] = information * (slope * model.sigma) ** 2 / curvature
     return 0
 
 

@@ -309,6 +309,10 @@ cdef int build_grid(Grid* grid, const Block* block, double reach) except -1 nogi
     cdef Py_ssize_t i, count
     reach += 2.2 * grid.fine
     climb(grid, block, &gradient, &curvature)
+    if not gradient * (gradient / curvature) < 1e4:
+        # The posterior is narrower than the spacing of doubles at its mode.
+        grid.count = 0
+        return 0
     # The bounds only add concavity, so the exact results' own curvature gives a window that is wide enough.
     centre = gradient / block.information
     half = sqrt(centre * centre + reach * reach / block.information)

@@ -9,10 +9,10 @@ from condbias._kernels.changes cimport (
 )
 from condbias._kernels.downdates cimport list_deletions
 from condbias._kernels.figures cimport (
-    DOF, NO_SIGMA, OK, SIGMA, SIGMA_SHARE, TAU, UNDETERMINED, Output, output_of, report_failed_fit, report_failure,
+    DOF, NO_SIGMA, OK, SIGMA, ADDED_SCATTER, TAU, UNDETERMINED, Output, output_of, report_failed_fit, report_failure,
 )
 from condbias._kernels.job cimport Job, positions_of, row, rows_of, start_job
-from condbias._kernels.joint cimport JointSpace, add_joint, find_sigma_share, solve_joint
+from condbias._kernels.joint cimport JointSpace, add_joint, find_added_scatter, solve_joint
 from condbias._kernels.joint_changes cimport add_joint_changes
 from condbias._kernels.pairwise cimport add_pairwise
 from condbias._kernels.pairwise_changes cimport add_pairwise_changes
@@ -167,9 +167,9 @@ cdef int report_fit(Run* run, Py_ssize_t replicate) except -1 nogil:
     report(model, &run.fit, run.wants, &whole, output, replicate)
     if output.coef != NULL or output.completed != NULL:
         report_predictions(model, row(model.inputs.value, replicate), output, replicate)
-    if output.columns[SIGMA_SHARE] != NULL and model.settings.joint and model.bound_count and model.dof > 0.0:
+    if output.columns[ADDED_SCATTER] != NULL and model.settings.joint and model.bound_count and model.dof > 0.0:
         if model.settings.sigma != model.settings.sigma and whole.offset == whole.offset:
-            find_sigma_share(&run.joint, output.columns[SIGMA_SHARE] + replicate)
+            find_added_scatter(&run.joint, output.columns[ADDED_SCATTER] + replicate)
     return 0
 
 

@@ -81,18 +81,10 @@ def _centre(fit: Any) -> float:
     return float(fit.minimum_age if getattr(fit, "at_background", False) else fit.estimate)
 
 
-def _has_errors(fit: Any) -> bool:
-    """A fit without errors reports them all as 1, but then one result alone has no standard error."""
-    data = fit.data
-    if (data.error != 1).any():
-        return True
-    return bool(fit.without(np.arange(len(data.exact)) != data.exact.argmax()).std_error == 1)
-
-
 def _bars(fit: Fit | ScaledFit, logarithmic: bool) -> Floats | None:
     """The two ends of each exact result's bar, or None if there are no quoted errors."""
     data = fit.data
-    if not (fit.is_consensus and _has_errors(getattr(fit, "fitted", fit))):
+    if not data.quoted:
         return None
     reach = np.array([[-1.0], [1.0]]) * np.where(data.exact, data.error, np.nan)
     with np.errstate(over="ignore"):
