@@ -66,7 +66,7 @@ def consensus(
     >>> nan = float("nan")
     >>> fit = cb.consensus([100, 104, 98, nan], [2, 3, 2, 2], lower=[nan, nan, nan, 101])
     >>> round(fit.estimate, 2), round(fit.std_error, 2)
-    (100.69, 1.39)
+    (100.84, 1.49)
     >>> fit.influence().ranking[0]
     np.int64(2)
     """

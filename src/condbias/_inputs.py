@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from condbias._kernels.figures import LIMIT
-from condbias._text import printable
+from condbias._text import clipped, printable
 from condbias._types import Array, Flags, Floats, Positions
 
 # Below this many numbers a copy is made at once rather than piece by piece beside the fit.
@@ -22,12 +22,6 @@ _PLAIN = frozenset({float, int, bool, type(None), np.float64, np.float32, np.int
 def quote(label: object) -> str:
     """A user's label as it appears in a message."""
     return clipped(printable(repr(label.item() if isinstance(label, np.generic) else label)), 60)
-
-
-def clipped(text: str, width: int) -> str:
-    """Long labels often differ only at their ends, so the middle is what goes."""
-    keep = (width - 3) // 2
-    return text if len(text) <= width else f"{text[:keep]}...{text[-keep:]}"
 
 
 def as_numbers(data: Any, name: str) -> Array:

@@ -11,13 +11,13 @@ import numpy as np
 
 from condbias._data import Data
 from condbias._fit import Fit, with_additive_dispersion
-from condbias._inputs import clipped, quote
+from condbias._inputs import quote
 from condbias._problem import Deletions, Problem
 from condbias._rounding import decimals, resolved, rounded
 from condbias._status import Status
 from condbias._stratified import StratifiedProblem
 from condbias._tabular import format_columns
-from condbias._text import printable
+from condbias._text import clipped
 from condbias._types import Array
 
 Rows = list[tuple[str, str]]
@@ -221,7 +221,7 @@ def _influential(fit: Fit, problem: Problem, data: Data) -> list[str]:
         scale = fit.std_error
     top = top[influence.measure[top] > 0.5 * 10.0 ** -decimals(scale)]
     columns = {
-        "label": np.array([_cell(printable(str(label))) for label in data.labels[top]]),
+        "label": data.labels[top],
         "result": np.array([_result(data, row, problem.settings.quoted, scale) for row in top]),
     }
     for name, figures in (("bias", influence.bias[top]), ("without it", fit.estimate - influence.bias[top])):

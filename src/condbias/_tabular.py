@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from condbias._text import printable
+from condbias._text import clipped, printable, width_of
 
 Columns = Mapping[str, NDArray[Any]]
 
@@ -66,7 +66,7 @@ def format_columns(columns: Columns, max_rows: int | None = _MAX_ROWS) -> str:
     keys = aligned[: 2 if _is_batch(columns) else 1]
     panels = [list(keys)]
     for column in aligned[len(keys) :]:
-        if len(_GAP.join(texts[0] for texts in [*panels[-1], column])) > _PAGE_WIDTH:
+        if width_of(_GAP.join(texts[0] for texts in [*panels[-1], column])) > _PAGE_WIDTH:
             panels.append(list(keys))
         panels[-1].append(column)
     text = "\n\n".join(
@@ -105,7 +105,7 @@ def _cells(columns: Columns, max_rows: int | None) -> tuple[list[tuple[list[str]
     rows = np.r_[:head, count - (shown - head) : count]
     cells = []
     for name, column in _take(columns, rows).items():
-        values = column.tolist()
+        values = (column.astype(str) if column.dtype.kind in "mM" else column).tolist()
         texts = _format_floats(values) if column.dtype.kind == "f" else [str(value) for value in values]
         if shown < count:
             texts.insert(head, _DOTS)
@@ -114,11 +114,11 @@ def _cells(columns: Columns, max_rows: int | None) -> tuple[list[tuple[list[str]
 
 
 def _align(texts: list[str], numeric: bool) -> list[str]:
-    # Long labels often differ only at their ends, so the middle is what goes.
-    keep = (_CELL_WIDTH - len(_DOTS)) // 2
-    texts = [text if len(text) <= _CELL_WIDTH else text[:keep] + _DOTS + text[-keep:] for text in texts]
-    width = max(map(len, texts))
-    return [text.rjust(width) if numeric else text.ljust(width) for text in texts]
+    texts = [clipped(text, _CELL_WIDTH if width_of(text) <= len(text) else _CELL_WIDTH // 2) for text in texts]
+    widths = list(map(width_of, texts))
+    width = max(widths)
+    gaps = (" " * (width - own) for own in widths)
+    return [gap + text if numeric else text + gap for text, gap in zip(texts, gaps, strict=True)]
 
 
 def _format_floats(values: list[float]) -> list[str]:

@@ -4,7 +4,7 @@ from libc.math cimport NAN, fabs, sqrt
 
 from condbias._kernels.bounds cimport read_limits
 from condbias._kernels.figures cimport (
-    BAD_DESIGN, BAD_TARGET, BIAS, CANCELLED, CHI2, CHI2_DOF, COLUMN_COUNT, DOF, ESTIMATE, INFORMATION,
+    ADDED_SCATTER, BAD_DESIGN, BAD_TARGET, BIAS, CANCELLED, CHI2, CHI2_DOF, COLUMN_COUNT, DOF, ESTIMATE, INFORMATION,
     NO_SIGMA, OK, RISK, SCATTER, SIGMA, STD_ERROR, TAU, Output, Settings, in_range, output_of, report_failure,
     risk_of, scale_of, scatter_of, settings_of, sigma_of, status_of, std_error_of, usable_variance,
 )
@@ -114,7 +114,7 @@ cdef void report_one(
     )
     figures[<int>SIGMA], figures[<int>DOF], figures[<int>TAU] = outcome.sigma, outcome.dof, outcome.tau
     figures[<int>CHI2], figures[<int>CHI2_DOF] = outcome.chi2, outcome.chi2_dof
-    figures[<int>INFORMATION] = 1.0 / outcome.variance
+    figures[<int>INFORMATION], figures[<int>ADDED_SCATTER] = 1.0 / outcome.variance, 0.0
     for column in range(<int>COLUMN_COUNT):
         if output.columns[column] != NULL:
             output.columns[column][at] = figures[column]

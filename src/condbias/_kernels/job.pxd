@@ -4,6 +4,15 @@ from cpython.object cimport PyObject
 
 
 cdef extern from *:
+    """
+    #ifdef __SANITIZE_ADDRESS__
+    #define CONDBIAS_ALIGNMENT 0
+    #else
+    #define CONDBIAS_ALIGNMENT 64
+    #endif
+    """
+    # 0 under the address sanitizer, which needs each array in a block of exactly its own size.
+    const size_t ALIGNMENT "CONDBIAS_ALIGNMENT"
     # An array that overlaps no other, which lets a loop over many of them vectorise.
     ctypedef double* Doubles "double *CYTHON_RESTRICT"
 
@@ -42,8 +51,9 @@ cdef int poll(Job* job) except -1 nogil
 
 cdef inline void* allocate(Job* job, size_t size) except NULL nogil:
     """Memory that lasts as long as the job."""
-    size = (size + 127) // 64 * 64
-    if size > job.left:
+    if ALIGNMENT:
+        size = (size + 2 * ALIGNMENT - 1) & ~(ALIGNMENT - 1)
+    if size >= job.left:
         grow(job, size)
     job.cursor += size
     job.left -= size

@@ -47,11 +47,12 @@ cdef signed char* writable_codes(object array) except? NULL:
 cdef int grow(Job* job, size_t size) except -1 nogil:
     # NumPy's allocator asks for huge pages, and frees the blocks however the job ends.
     cdef unsigned char[::1] block
-    size = max(size, min(job.allocated, <size_t>1 << 26), <size_t>1 << 16)
+    if ALIGNMENT:
+        size = max(size, min(job.allocated, <size_t>1 << 26), <size_t>1 << 16)
     with gil:
-        block = empty(size + 64, uint8)
+        block = empty(max(size + ALIGNMENT, 1), uint8)
         (<list>job.blocks).append(block.base)
-        job.cursor = <char*>((<size_t>&block[0] + 63) // 64 * 64)
+        job.cursor = <char*>&block[0] + (-<size_t>&block[0] & (ALIGNMENT - 1) if ALIGNMENT else 0)
     job.left = size
     job.allocated += size
     return 0
