@@ -45,7 +45,7 @@ class StratifiedProblem(Problem):
             self.starts = self.starts + np.arange(self.coefficients + 1)
 
     def summary_size(self) -> int:
-        return 0 if self.settings.population or self.removed is not None or self.prior_mean is not None else 4
+        return 5
 
     def fill(
         self, outputs: dict[str, Array], deletions: Deletions | None, start: int, stop: int, poll: Poll
@@ -98,7 +98,7 @@ class StratifiedProblem(Problem):
         if (
             grouped
             or self.prior
-            or self.summaries is None
+            or self.removed is not None
             or (deletions is not None and deletions.sets is not None)
         ):
             return False

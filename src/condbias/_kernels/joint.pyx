@@ -97,6 +97,9 @@ cdef int estimate_sigma(JointSpace* space) except -1 nogil:
     cdef const Stratum* stratum
     cdef const Bound* bound
     cdef Py_ssize_t j, k
+    if model.solved_sigma == model.solved_sigma:
+        model.sigma = model.solved_sigma
+        return 0
     for k in range(model.stratum_count):
         stratum = &model.strata[k]
         for j in range(stratum.block.count):

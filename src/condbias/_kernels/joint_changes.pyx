@@ -14,12 +14,16 @@ from condbias._kernels.chebyshev cimport (
     Nodes, divide_differences, error_factor, interpolate, nodes_needed, place_nodes,
 )
 from condbias._kernels.figures cimport floor_of, reciprocal
-from condbias._kernels.job cimport doubles, fill, spend
+from condbias._kernels.job cimport allocate, doubles, fill, spend
 from condbias._kernels.joint cimport terms_of
 from condbias._kernels.posterior cimport Posterior, Posteriors, drop_bounds, integrate, reweight
-from condbias._kernels.quadrature cimport REACH, Block
+from condbias._kernels.quadrature cimport KEPT_FACTORS, REACH, Block, Factor
 from condbias._kernels.strata cimport Model, Stratum
 from condbias._kernels.vecmath cimport at_least, at_most
+
+
+cdef struct Terms:
+    double rows[<int>SUM_COUNT][<int>CHUNK]
 
 
 cdef double reach_for(const Stratum* stratum, const Edits* edits, double tau) noexcept nogil:
@@ -60,12 +64,31 @@ cdef int edit_terms(
     return 0
 
 
+cdef void edited_terms(
+    const Posteriors* edited, double offset, const double* drift, Py_ssize_t count, Terms* terms,
+) noexcept nogil:
+    cdef Posterior posterior
+    cdef double own[SUM_COUNT]
+    cdef Py_ssize_t i
+    cdef int kind
+    for i in range(count):
+        posterior.excess, posterior.mean, posterior.variance = edited.excess[i], edited.mean[i], edited.variance[i]
+        posterior.total, posterior.total_variance = edited.total[i], edited.total_variance[i]
+        posterior.covariance = edited.covariance[i]
+        terms_of(&posterior, offset, drift[i], own)
+        for kind in range(<int>SUM_COUNT):
+            terms.rows[kind][i] = own[kind]
+
+
 cdef int sum_at(JointSpace* space, Changes* changes, double tau, double* sums) except -1 nogil:
     """Writes the bounded strata's part of sum s for change c at sums[s * changes.count + c]."""
     cdef Model* model = space.model
     cdef Edits* edits = &changes.edits
     cdef const Stratum* stratum
-    cdef Posterior unedited, posterior
+    cdef Posterior unedited
+    cdef Terms terms
+    cdef double* row
+    cdef double term
     cdef Posteriors edited
     cdef double whole[SUM_COUNT]
     cdef double old[SUM_COUNT]
@@ -74,6 +97,7 @@ cdef int sum_at(JointSpace* space, Changes* changes, double tau, double* sums) e
     cdef int kind
     fill(sums, SUM_COUNT * count, 0.0)
     fill(whole, SUM_COUNT, 0.0)
+    fill(new, SUM_COUNT, 0.0)
     for k in range(model.stratum_count):
         stratum = &model.strata[k]
         if stratum.block.count == 0:
@@ -91,20 +115,22 @@ cdef int sum_at(JointSpace* space, Changes* changes, double tau, double* sums) e
             size = min(<Py_ssize_t>CHUNK, stratum[1].first_edit - first)
             reweight(&space.grid, &stratum.block, &unedited, edits.shift + first, edits.information + first, size, &edited)
             spend(model.job, 3.0 * size * space.grid.count)
+            edited_terms(&edited, stratum.origin - model.reference, edits.drift + first, size, &terms)
             for i in range(size):
                 e = first + i
-                c = change_of(edits, e)
-                if changes.doubt[c] != 0.0:
-                    continue
-                if edits.dropped[e] < 0 and edited.uncovered[i] <= 0.0 and edits.information[e] > 0.0:
-                    posterior.excess, posterior.mean = edited.excess[i], edited.mean[i]
-                    posterior.variance, posterior.covariance = edited.variance[i], edited.covariance[i]
-                    posterior.total, posterior.total_variance = edited.total[i], edited.total_variance[i]
-                    terms_of(&posterior, stratum.origin - model.reference, edits.drift[e], new)
+                if edits.dropped[e] >= 0 or not (edited.uncovered[i] <= 0.0 and edits.information[e] > 0.0):
+                    if changes.doubt[change_of(edits, e)] == 0.0:
+                        edit_terms(space, stratum, edits, e, new)
+                    for kind in range(<int>SUM_COUNT):
+                        terms.rows[kind][i] = new[kind]
+            for kind in range(<int>SUM_COUNT):
+                row, term = sums + kind * count, old[kind]
+                if edits.change == NULL:
+                    for i in range(size):
+                        row[first + i] += terms.rows[kind][i] - term
                 else:
-                    edit_terms(space, stratum, edits, e, new)
-                for kind in range(<int>SUM_COUNT):
-                    sums[kind * count + c] += new[kind] - old[kind]
+                    for i in range(size):
+                        row[edits.change[first + i]] += terms.rows[kind][i] - term
             first += size
     for kind in range(<int>SUM_COUNT):
         for c in range(count):
@@ -198,6 +224,9 @@ cdef int add_joint_changes(JointSpace* space, Changes* changes, Wants wants, con
     cdef double* fixed = table
     cdef Nodes nodes
     cdef int kind, k, size
+    if space.grid.factors == NULL:
+        size = min(<Py_ssize_t>KEPT_FACTORS, model.members.count)
+        space.grid.factors = <Factor*>allocate(model.job, size * sizeof(Factor))
     if model.settings.sigma == model.settings.sigma:
         space.grid.detailed = wants.target or wants.risk
         sum_at(space, changes, tau, table)

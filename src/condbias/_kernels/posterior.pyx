@@ -4,11 +4,11 @@ Deleting exact results changes only the normal factor of the integrand, and dele
 one probability out, so neither needs the other bounds to be evaluated again.
 """
 
-from libc.math cimport INFINITY, NAN, log
+from libc.math cimport INFINITY, NAN
 
 from condbias._kernels.bounds cimport Bound
 from condbias._kernels.job cimport spend
-from condbias._kernels.quadrature cimport Factor, bound_factor, build_grid, reserve
+from condbias._kernels.quadrature cimport KEPT_FACTORS, Factor, bound_factor, build_grid, reserve
 from condbias._kernels.sums cimport dot
 from condbias._kernels.vecmath cimport at_least, fast_exp, fast_log
 
@@ -18,31 +18,51 @@ cdef inline double shortfall(bint fine, double edge_density, double variance) no
     return edge_density * edge_density * variance - (1e-16 * 1e-16 if fine else 2e-10 * 2e-10)
 
 
+cdef inline double total_of_four(const double* lanes) noexcept nogil:
+    return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3])
+
+
 cdef void moments(Grid* grid, const Block* block, double total_at_anchor, Posterior* posterior) noexcept nogil:
-    cdef double top = -INFINITY, mass = 0.0, mean = 0.0, variance = 0.0, stretch = 0.0, total, change, offset
+    cdef double tops[4]
+    cdef double sums[4][4]
+    cdef double total, change, offset, t, part
     cdef double* weight = grid.weight
-    cdef Py_ssize_t i, count = grid.count
+    cdef const double* node = grid.node
+    cdef Py_ssize_t i, lane, count = grid.count
     if count == 0:
         posterior[0] = Posterior(NAN, NAN, NAN, NAN, NAN, NAN, NAN, False)
         return
-    for i in range(count):
-        top = at_least(top, grid.log_density[i])
+    # Nodes come in fours.
+    for lane in range(4):
+        tops[lane] = -INFINITY
+        sums[0][lane] = sums[1][lane] = sums[2][lane] = sums[3][lane] = 0.0
+    for i in range(count // 4):
+        for lane in range(4):
+            tops[lane] = at_least(tops[lane], grid.log_density[4 * i + lane])
+    cdef double top = at_least(at_least(tops[0], tops[1]), at_least(tops[2], tops[3]))
     for i in range(count):
         weight[i] = grid.rule[i] * fast_exp(grid.log_density[i] - top)
-    for i in range(count):
-        mass += weight[i]
-        mean += weight[i] * grid.node[i]
-        stretch += weight[i] * grid.stretch[i]
+    for i in range(count // 4):
+        for lane in range(4):
+            part = weight[4 * i + lane]
+            sums[0][lane] += part
+            sums[1][lane] += part * node[4 * i + lane]
+            sums[2][lane] += part * grid.stretch[4 * i + lane]
+    cdef double mass = total_of_four(sums[0]), stretch = total_of_four(sums[2])
     change = 1.0 / mass
-    mean *= change
+    cdef double mean = total_of_four(sums[1]) * change
+    for i in range(count // 4):
+        for lane in range(4):
+            t = node[4 * i + lane] - mean
+            sums[3][lane] += weight[4 * i + lane] * t * t
     for i in range(count):
         weight[i] *= change
-        variance += weight[i] * (grid.node[i] - mean) * (grid.node[i] - mean)
+    cdef double variance = total_of_four(sums[3]) * change
     offset = mean - (block.shift - grid.anchor) * grid.tau
     posterior.excess = (variance + offset * offset) * block.information - 1.0 + stretch * change
     posterior.mean = grid.anchor + mean / grid.tau
     posterior.variance = variance
-    posterior.log_evidence = grid.log_scale + top + log(mass)
+    posterior.log_evidence = grid.log_scale + top + fast_log(mass)
     change = weight[0] / grid.rule[0] + weight[count - 1] / grid.rule[count - 1]
     posterior.covered = shortfall(grid.fine, change, variance) <= 0.0 and weight[0] + weight[count - 1] < 1e-6
     posterior.total = posterior.total_variance = posterior.covariance = 0.0
@@ -162,7 +182,8 @@ cdef int drop_bounds(
     const Grid* grid, const Block* block, const Block* edited, Py_ssize_t first, Grid* scratch, Posterior* posterior,
 ) except -1 nogil:
     """The posterior of `edited`, which lacks the bounds that are chained from `first`."""
-    cdef Factor factor
+    cdef Factor spare
+    cdef const Factor* factor
     cdef const Bound* bound
     cdef double centre = (block.shift - grid.anchor) * grid.tau, loading = grid.loading, t, weight
     cdef double quadratic = 0.5 * (block.information - edited.information)
@@ -184,7 +205,11 @@ cdef int drop_bounds(
         loading -= weight * bound.loading
         while start < grid.count:
             count = min(<Py_ssize_t>CHUNK, grid.count - start)
-            bound_factor(bound, grid.tau, grid.anchor, grid.node + start, count, grid.detailed, &factor)
+            if grid.factors != NULL and grid.spacing != 0.0 and first < KEPT_FACTORS:
+                factor = &grid.factors[first]
+            else:
+                factor = &spare
+                bound_factor(bound, grid.tau, grid.anchor, grid.node + start, count, grid.detailed, &spare)
             for i in range(count):
                 scratch.log_density[start + i] -= (
                     factor.exponent[i] + factor.tilt * grid.node[start + i] + fast_log(factor.mass[i])

@@ -12,6 +12,10 @@ cdef extern from *:
     const double REACH "CONDBIAS_REACH"
 
 
+cdef enum:
+    KEPT_FACTORS = 128
+
+
 # Before the bounds apply, the coefficient less its origin is normal: `shift` ± sigma / sqrt(information).
 cdef struct Block:
     double shift
@@ -19,6 +23,18 @@ cdef struct Block:
     Bound* bounds
     Py_ssize_t count
     Py_ssize_t skipped  # bounds that this edit deletes are left out; -2 leaves out none
+
+
+# One bounded unit at each of some nodes. Its probability is mass * exp(exponent + tilt * t), up to a constant.
+cdef struct Factor:
+    double tilt
+    double mass[CHUNK]
+    double exponent[CHUNK]
+    double stretch[CHUNK]
+    double mean[CHUNK]       # of y - x beta
+    double variance[CHUNK]
+    double pull[CHUNK]       # d log probability / d (x t)
+    double stiffness[CHUNK]  # its negative derivative, less what a mixture's switching takes off
 
 
 # Node t stands for the coefficient anchor + t * sigma. All else here is in units of sigma too.
@@ -40,18 +56,7 @@ cdef struct Grid:
     double* total       # the sum of l E[y] over the bounded units, less its value at the anchor
     double* spread      # the sum of l² Var[y]
     double* weight      # the posterior probability of each node
-
-
-# One bounded unit at each of some nodes. Its probability is mass * exp(exponent + tilt * t), up to a constant.
-cdef struct Factor:
-    double tilt
-    double mass[CHUNK]
-    double exponent[CHUNK]
-    double stretch[CHUNK]
-    double mean[CHUNK]       # of y - x beta
-    double variance[CHUNK]
-    double pull[CHUNK]       # d log probability / d (x t)
-    double stiffness[CHUNK]  # its negative derivative, less what a mixture's switching takes off
+    Factor* factors     # the first KEPT_FACTORS bounds at even nodes, if there is room for them
 
 
 cdef int reserve(Grid* grid, Py_ssize_t count) except -1 nogil

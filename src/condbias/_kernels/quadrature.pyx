@@ -109,7 +109,8 @@ cdef double bound_factor(
 
 cdef int evaluate(Grid* grid, const Block* block, Py_ssize_t first, Py_ssize_t count) except -1 nogil:
     """Fills the grid's functions at up to CHUNK nodes."""
-    cdef Factor factor
+    cdef Factor spare
+    cdef Factor* factor
     cdef double mass[CHUNK]
     cdef const double* node = grid.node + first
     cdef double* log_density = grid.log_density + first
@@ -128,7 +129,8 @@ cdef int evaluate(Grid* grid, const Block* block, Py_ssize_t first, Py_ssize_t c
         bound = &block.bounds[j]
         if bound.edit == block.skipped:
             continue
-        grid.log_scale += bound_factor(bound, grid.tau, grid.anchor, node, count, grid.detailed, &factor)
+        factor = &grid.factors[j] if grid.factors != NULL and j < KEPT_FACTORS else &spare
+        grid.log_scale += bound_factor(bound, grid.tau, grid.anchor, node, count, grid.detailed, factor)
         tilt += factor.tilt
         for i in range(count):
             mass[i] *= factor.mass[i]

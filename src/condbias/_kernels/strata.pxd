@@ -81,6 +81,7 @@ cdef struct Model:
     double reference  # near the estimate; targets are summed as offsets from it
     double sigma
     double scale
+    double solved_sigma  # from an earlier evaluation of the same fit, or NaN
     bint converged
     bint rugged      # whether the likelihood may have several maxima in sigma
 

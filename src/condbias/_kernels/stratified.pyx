@@ -25,6 +25,12 @@ from condbias._kernels.strata cimport Model, Stratum, gather, keep, open_model, 
 from condbias._kernels.sums cimport Summary
 
 
+# What a fit keeps for its later evaluations.
+cdef struct Kept:
+    Summary mean  # NaN unless it is a plain weighted mean
+    double sigma  # NaN unless it was costly to find and is safe to build on
+
+
 cdef struct Run:
     Job job
     Model model
@@ -37,7 +43,7 @@ cdef struct Run:
     Changes deletions
     Py_ssize_t slot
     const Py_ssize_t* sets
-    const Summary* summaries  # of the replicates that are plain weighted means, kept from the fit for its deletions
+    const Kept* summaries
 
 
 cdef void set_reference(Model* model, const JointSpace* joint) noexcept nogil:
@@ -111,7 +117,9 @@ cdef int fit_replicate(Run* run, Py_ssize_t replicate, bint predicting) except -
     if status != OK:
         return status
     keep(model, replicate, NULL, -1)
+    model.solved_sigma = run.summaries[replicate].sigma if run.summaries != NULL else NAN
     refit(run, predicting)
+    model.solved_sigma = NAN
     if not model.settings.strict:
         return OK
     status = status_at(model, &run.fit, 0, False)
@@ -133,12 +141,14 @@ cdef int report_plain_fit(Run* run, Py_ssize_t replicate) except -1 nogil:
     """Returns whether the replicate is a plain weighted mean, and has been reported as one."""
     cdef Model* model = &run.model
     cdef Output* output = &run.output
-    cdef Summary summary
+    cdef Summary summary = Summary(0.0, 0.0, 0.0, 0.0)
     cdef Py_ssize_t count = summarise_pooled(&run.pooled, model, replicate, &summary)
     if model.settings.additive and (count < model.unit_count or model.settings.prior_dof > 0.0):
         count = 0
     if output.summaries != NULL:
-        (<Summary*>output.summaries)[replicate] = summary if count == model.unit_count else Summary(NAN, NAN, NAN, NAN)
+        (<Kept*>output.summaries)[replicate] = Kept(summary, NAN)
+        if count < model.unit_count:
+            (<Kept*>output.summaries)[replicate].mean.rss = NAN
     if count == 0 or needs_groups(run, count) or output.coef != NULL or output.completed != NULL:
         return False
     if model.settings.additive:
@@ -160,8 +170,10 @@ cdef int report_fit(Run* run, Py_ssize_t replicate) except -1 nogil:
     if status != OK:
         report_failed_fit(output, replicate, model.unit_count, model.stratum_count, status)
         if output.summaries != NULL:
-            (<Summary*>output.summaries)[replicate].rss = NAN
+            (<Kept*>output.summaries)[replicate].mean.rss = NAN
         return 0
+    if output.summaries != NULL and model.settings.joint and model.bound_count:
+        (<Kept*>output.summaries)[replicate].sigma = NAN if model.rugged or model.settings.additive else model.sigma
     cdef Baseline whole = baseline_of(model, &run.fit)
     run.slot = 0
     report(model, &run.fit, run.wants, &whole, output, replicate)
@@ -189,13 +201,13 @@ cdef int report_deletions(Run* run, Py_ssize_t replicate) except -1 nogil:
     cdef Py_ssize_t* doubted = &few[0]
     cdef Py_ssize_t c, count = 0, first = replicate * run.output.width
     cdef bint pooled = run.summaries != NULL and run.sets == NULL and not needs_groups(run, model.unit_count - 1)
-    pooled = pooled and run.summaries[replicate].rss == run.summaries[replicate].rss
+    pooled = pooled and run.summaries[replicate].mean.rss == run.summaries[replicate].mean.rss
     if pooled and model.settings.additive:
         pooled = solve_additive(&run.additive, model, replicate)
         count = delete_additive(&run.additive, model, &run.output, replicate) if pooled else 0
         doubted = run.additive.doubted
     elif pooled:
-        count = delete_pooled(&run.pooled, model, &run.summaries[replicate], &run.output, replicate, doubted)
+        count = delete_pooled(&run.pooled, model, &run.summaries[replicate].mean, &run.output, replicate, doubted)
     if pooled and count == 0:
         return 0
     cdef int status = fit_replicate(run, replicate, False)
@@ -244,7 +256,7 @@ def run(problem, dict outputs, deletions, summaries, Py_ssize_t start, Py_ssize_
     open_model(&state.model, &state.job, problem)
     state.output = output_of(outputs, deletions.count if deleting else 1)
     state.wants = wants_of(&state.model, &state.output)
-    state.summaries = <const Summary*>rows_of(summaries).data
+    state.summaries = <const Kept*>rows_of(summaries).data
     state.sets = positions_of(deletions.sets if deleting else None)
     with nogil:
         reserve_changes(&state.model, &state.fit, 1)
