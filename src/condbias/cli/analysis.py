@@ -41,7 +41,11 @@ def analyse(name: str | None, table: cb.Table, options: Options) -> tuple[Analys
         with warnings.catch_warnings(action="ignore", category=cb.FitWarning):
             return _analyse(name, Sample(table, options))
     except ValueError as error:
-        return Analysis(name, len(table), with_flags(with_lines(str(error), table.line))), []
+        return Analysis(name, len(table), _reworded(error, table)), []
+
+
+def _reworded(error: ValueError, table: cb.Table) -> str:
+    return with_flags(with_lines(str(error), table.line))
 
 
 def _analyse(name: str | None, sample: Sample) -> tuple[Analysis, list[Section]]:
@@ -57,7 +61,7 @@ def _analyse(name: str | None, sample: Sample) -> tuple[Analysis, list[Section]]
             try:
                 made = list(make(sample))
             except ValueError as error:
-                raise ValueError(f"{flag(option)}: {with_lines(str(error), sample.table.line)}") from None
+                raise ValueError(f"{flag(option)}: {_reworded(error, sample.table)}") from None
             sections += made
             asked += made * by_name
     title, facts, leaders = _summary(sample)
@@ -84,13 +88,16 @@ def _summary(sample: Sample) -> tuple[str, list[tuple[str, str]], str]:
     title, facts, *rest = sample.fit.summary().split("\n\n")
     named = re.findall(r"^(\S.{15}) (.*(?:\n .*)*)", facts, re.MULTILINE)
     rows = [(name.strip(), with_flags(_unwrapped(text))) for name, text in named]
+    leaders = "".join(part for part in rest if part.startswith("Most influential"))
+    remarks = (part for part in rest if part != leaders and not part.startswith("Next:"))
+    rows += [("note", with_flags(_unwrapped(remark))) for remark in remarks]
     if sample.positive and np.any(sample.fit.completed < 0):
         rows.append(("note", "Some limits are predicted below zero. If that is impossible, fit with --log."))
-    return title, rows, next((part for part in rest if part.startswith("Most influential")), "")
+    return title, rows, leaders
 
 
 def _unwrapped(text: str) -> str:
-    return re.sub(r"\n +", " ", re.sub(r"(?<=\w-)\n +", "", text))
+    return re.sub(r"\n *", " ", re.sub(r"(?<=\w-)\n *", "", text))
 
 
 def _figures(sample: Sample) -> dict[str, object]:

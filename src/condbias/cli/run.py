@@ -77,7 +77,7 @@ def _analyse_each(source: Source, options: Options) -> list[tuple[Analysis, list
 
 
 def _failures(failed: Sequence[Analysis], total: int) -> str:
-    if failed[0].name is None:
+    if len(failed) == total and len({analysis.failure for analysis in failed}) == 1:
         return str(failed[0].failure)
     lines = [f"sample {analysis.name!r}: {analysis.failure}" for analysis in failed[:_FAILURES_NAMED]]
     if len(failed) > _FAILURES_NAMED:

@@ -11,6 +11,7 @@ import condbias as cb
 from condbias._rounding import rounded
 from condbias.cli.sample import Sample
 from condbias.cli.tables import RESULT
+from condbias.cli.wording import with_flags
 from condbias.report.content import Plot, Section
 
 _REPLICATES = 9999
@@ -25,7 +26,7 @@ def calibration(sample: Sample) -> Iterator[Section]:
     yield Section(
         "calibration",
         "Influence beyond chance",
-        found.verdict().replace("`replicates`", "--replicates"),
+        with_flags(found.verdict()),
         sample.results() | {"measure": found.measure, "p_value": found.p_value},
         [*RESULT, "measure", "p_value"],
         sample.precision_of(found.measure),
@@ -89,7 +90,7 @@ def forward(sample: Sample) -> Iterator[Section]:
     yield Section(
         "forward",
         "Forward search",
-        found.verdict() + " The limits take no part in it." * bool(limits) + " The last to enter come first.",
+        f"{with_flags(found.verdict())} {'The limits take no part. ' * bool(limits)}The last to enter come first.",
         columns,
         ["size", "entered", "line", "estimate", "sigma", "min_deletion_residual", "envelope_99"],
         sample.precision,

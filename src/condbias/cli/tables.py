@@ -13,8 +13,7 @@ from condbias.cli.sample import Sample
 from condbias.report.content import Plot, Section
 
 RESULT = ("label", "line", "result")
-_BIAS = "Bias is the consensus less the consensus without the {0}: positive if the {0} pulls it up."
-_WITHOUT = {"estimate": "without it", "consensus": "the others"}
+_WITHOUT = {"estimate": "without it"}
 _SCORE = ("difference", "uncertainty", "zeta", "probability")
 
 
@@ -25,6 +24,13 @@ def _deletions(sample: Sample, deletions: Any) -> dict[str, NDArray[Any]]:
     if sample.options.radiocarbon and np.isnan(columns["bias"]).any():
         columns["f14c_bias"] = deletions.fitted.bias
     return columns
+
+
+def _explained(subject: str, columns: dict[str, NDArray[Any]]) -> str:
+    text = f"Bias is the consensus less that without the {subject}: positive if the {subject} pulls it up."
+    if "f14c_bias" in columns:
+        return f"{text} At background only the F14C bias can be given, and a positive one means younger."
+    return text + " It is blank where no consensus is left." * bool(np.isnan(columns["bias"]).any())
 
 
 def _shown(columns: dict[str, NDArray[Any]], *names: str) -> list[str]:
@@ -39,7 +45,7 @@ def influence(sample: Sample) -> Iterator[Section]:
     yield Section(
         "influence",
         "Influence of each result",
-        f"{_BIAS.format('result')} A precise result can be influential without being wrong; "
+        f"{_explained('result', columns)} A precise result can be influential without being wrong; "
         "a residual beyond about 3 in size marks one that is far from the others.",
         columns,
         _shown(columns, *RESULT, "bias", "f14c_bias", "estimate", "std_error", "studentized_residual"),
@@ -56,7 +62,7 @@ def lab_influence(sample: Sample) -> Iterator[Section]:
     yield Section(
         "lab_influence",
         "Influence of each laboratory",
-        _BIAS.format("laboratory"),
+        _explained("laboratory", columns),
         columns,
         _shown(columns, "label", "bias", "f14c_bias", "estimate", "std_error"),
         sample.precision_of(columns["bias"]),
@@ -131,7 +137,7 @@ def comparison(sample: Sample) -> Iterator[Section]:
     yield Section(
         "exclusions",
         "Left out of the screened mean",
-        f"The screen leaves out {len(excluded):,} of the results. The consensus uses them all.",
+        f"The screen leaves out {len(excluded) or 'none'} of the results. The consensus uses them all.",
         sample.results(excluded.positions) | {"reason": excluded.reason},
         [*RESULT, "reason"],
         precision,

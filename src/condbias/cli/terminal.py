@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import io
+import re
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -22,6 +23,7 @@ _MOST_ROWS = 60
 _FEWER_ROWS = {"lab_influence": 10, "calibration": 10, "forward": 10}
 _SPELLINGS = {"±": "+/-", "χ": "chi", "²": "^2", "σ": "sigma", "τ": "tau", "ζ": "zeta", "√": "sqrt "}
 _SPELL = "condbias.spell"
+_UNBROKEN = re.compile(r" ± |\w '|95% interval \S+ to ")
 
 
 def _spell(error: UnicodeError) -> tuple[str, int]:
@@ -45,13 +47,14 @@ def _as_printed(text: str) -> str:
 
 
 def _wrapped(text: str, first: str = "") -> str:
-    return textwrap.fill(
-        _as_printed(text),
+    lines = textwrap.fill(
+        _UNBROKEN.sub(lambda phrase: phrase[0].replace(" ", "\0"), _as_printed(text)),
         _WIDTH,
         initial_indent=first,
         subsequent_indent=" " * len(first),
         break_on_hyphens=False,
     )
+    return lines.replace("\0", " ")
 
 
 def complain(message: str) -> None:

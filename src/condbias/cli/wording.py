@@ -5,16 +5,40 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-_FLAGS = "error|sigma|group|replicates|prior"
+# Labels and cells stand in quotation marks, and are never reworded.
+_QUOTED = re.compile(r"""((?<![\w=])(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")(?!\w))""")
 _REWORDINGS = [
+    # Keywords become flags.
     (r"(--(\w+)(?: \w+)?) \(\2=[^)]*\)", r"\1"),
     (r'\b(dispersion|method)="(\w+)"', r"--\1 \2"),
-    (r"a known `sigma`", "--sigma"),
-    (rf"(?:a )?`({_FLAGS})`", r"--\1"),
+    (r"[Aa] known `sigma`", "--sigma"),
+    (r"a prior on (σ|it)\b", "--prior-sigma"),
+    (r"a prior on the coefficients", "--prior"),
+    (r"(?:a )?`(error|sigma|group|replicates|prior)`", r"--\1"),
+    (r"^sigma is", "--sigma is"),
+    (r"^(?:steps|k) is [\d,]+, but there", "There"),
+    (r"^past (?=must|is)", "The value "),
+    (r"a smaller k\b", "a smaller number"),
+    (r"^(?:robust_estimate|frequentist_bias|conditional_bias) is", "It is"),
+    # So do calls, where a flag does the same.
     (r"Convert it and the results to that scale, and call cb\.consensus\.", "Leave out --prior."),
-    (r"slow for so many bounds; read \.risk", "slow for so many bounds; --json computes it"),
-    (r", or delete many units at once with without\(\.\.\.\)", ""),
+    (r"read \.risk", "--json computes it"),
+    (r"^Call influence\(\) for", "Give --influence for"),
+    (
+        r"(?:or )?(?:delete [\w ]+ with influence\(by=\.\.\.\), or|delete) [\w ]+ with without\(\.\.\.\)",
+        "or leave rows out with --omit or --select",
+    ),
+    (r"Instead, or ", "Instead, "),
+    (r"influence\(\)", "--influence"),
+    (r"frequentist_bias\(\)", "leave out --bias-mean"),
     (r"most_influential\(k\)", "--worst"),
+    # What only a program could use.
+    (r" The status is \w+\.", ""),
+    (r"^On the \w+ scale: (.*) from \S+ past \S+\. ", r"\1 that far. "),
+    (
+        r"\b(exact|all|influential|more|fewer|of|only [\d,]+|These [\d,]+|Deleting) unit(s?)\b(?! of F14C)",
+        r"\1 result\2",
+    ),
 ]
 
 
@@ -23,9 +47,10 @@ class Refusal(Exception):
 
 
 def with_flags(message: str) -> str:
+    parts = _QUOTED.split(message)
     for pattern, replacement in _REWORDINGS:
-        message = re.sub(pattern, replacement, message)
-    return message
+        parts[::2] = [re.sub(pattern, replacement, part) for part in parts[::2]]
+    return "".join(parts)
 
 
 def with_lines(message: str, lines: NDArray[np.int64]) -> str:

@@ -24,6 +24,7 @@ _WITHOUT_UNITS = {
 }
 _HEADINGS = {"std_error": "std error", "studentized_residual": "residual", "zeta": "ζ", "tau": "τ"}
 _HEADINGS |= {"sigma": "σ", "min_deletion_residual": "next residual", "envelope_99": "99% envelope"}
+_HEADINGS |= {"f14c_bias": "F14C bias"}
 
 
 class Plot(NamedTuple):
