@@ -18,17 +18,7 @@ _SOME_FAILED = 1
 _MOST_SAMPLES = 10_000
 _MOST_SAMPLES_REPORTED = 100
 _FAILURES_NAMED = 20
-_SETTINGS = (
-    "method",
-    "dispersion",
-    "sigma",
-    "prior",
-    "prior_sigma",
-    "coverage",
-    "screen",
-    "replicates",
-    "seed",
-)
+_SETTINGS = ("method", "dispersion", "sigma", "prior", "prior_sigma", "coverage", "screen")
 _SUGGESTIONS = {
     "influence": "--influence for every result",
     "calibrate": "--calibrate for which are beyond chance",
@@ -87,7 +77,8 @@ def _failures(failed: Sequence[Analysis], total: int) -> str:
 
 def _settings(options: Options) -> dict[str, object]:
     scale = "F14C" if options.radiocarbon else "log" if options.log else "linear"
-    return {"scale": scale} | {name: own for name in _SETTINGS if (own := getattr(options, name)) is not None}
+    names = _SETTINGS + ("replicates", "seed") * options.calibrate
+    return {"scale": scale} | {name: own for name in names if (own := getattr(options, name)) is not None}
 
 
 def _write(whole: Run, source: Source, options: Options) -> list[str]:

@@ -48,13 +48,23 @@ class Sample:
     def _refuse_negative(self) -> None:
         if self.fit.estimate < 0 and self.positive and not self.options.prior:
             raise ValueError(
-                f"The consensus would be negative ({self.fit.estimate:.3g}), though every result and limit is "
-                "positive. Fit a quantity that cannot be negative, such as a concentration, with --log."
+                f"The consensus would be negative ({self.fit.estimate:.3g}), though every result and limit "
+                "is positive. Fit a quantity that cannot be negative, such as a concentration, with --log."
             )
 
     @cached_property
     def influence(self) -> cb.Influence:
         return self.fit.influence()
+
+    @property
+    def at_background(self) -> bool:
+        """Whether the consensus is only a minimum age, so that no shift of it can be given in years."""
+        return self.options.radiocarbon and math.isnan(self.fit.estimate)
+
+    def ranking(self, deletions: Any) -> NDArray[np.intp]:
+        """By the bias that is shown."""
+        ranking: NDArray[np.intp] = (deletions.fitted if self.at_background else deletions).ranking
+        return ranking
 
     @property
     def precision(self) -> float:

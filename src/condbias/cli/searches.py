@@ -15,6 +15,7 @@ from condbias.cli.wording import with_flags
 from condbias.report.content import Plot, Section
 
 _REPLICATES = 9999
+_BLANKS = " A step with no estimate cannot be told from background."
 
 
 def calibration(sample: Sample) -> Iterator[Section]:
@@ -30,8 +31,8 @@ def calibration(sample: Sample) -> Iterator[Section]:
         sample.results() | {"measure": found.measure, "p_value": found.p_value},
         [*RESULT, "measure", "p_value"],
         sample.precision_of(found.measure),
-        sample.influence.ranking,
-        {"measure": "size of bias"},
+        sample.ranking(sample.influence),
+        {"measure": "size of F14C bias" if sample.at_background else "size of bias"},
         {"threshold": found.threshold(), "replicates": found.replicates},
         [plot],
     )
@@ -39,17 +40,19 @@ def calibration(sample: Sample) -> Iterator[Section]:
 
 def path(sample: Sample) -> Iterator[Section]:
     found = sample.fit.deletion_path(sample.options.path, bool(sample.options.rerank))
-    lines = np.array(["", *sample.table.line[found.removed].tolist()], dtype=object)
+    lines = np.array([None, *sample.table.line[found.removed].tolist()], dtype=object)
+    at_background = sample.options.radiocarbon and bool(np.isnan(found.estimate).any())
+    plot = Plot("The consensus after each deletion.", lambda ax: cb.plot.deletion_path(found, ax))
     yield Section(
         "path",
         "Deletion path",
         f"The largest shift is at step {found.largest_shift}. "
-        "That describes the data; it is not a better estimate than step 0.",
+        "That describes the data; it is not a better estimate than step 0." + _BLANKS * at_background,
         found.columns() | {"line": lines},
         ["step", "removed", "line", "bias", "estimate", "std_error"],
         sample.precision_of(found.bias),
         figures={"largest_shift": found.largest_shift},
-        plots=[Plot("The consensus after each deletion.", lambda ax: cb.plot.deletion_path(found, ax))],
+        plots=[] if np.isnan(found.estimate).all() else [plot],
     )
 
 
@@ -69,17 +72,23 @@ def _subset(sample: Sample, found: Any, name: str, title: str) -> Section:
         "background" if np.isnan(estimate) else rounded(estimate, precision)
         for estimate in (sample.fit.estimate, found.estimate)
     )
+    move = (
+        "leaves the consensus at background"
+        if start == end == "background"
+        else (f"moves the consensus from {start} to {end}")
+    )
+    plot = Plot("The set among the results.", lambda ax: cb.plot.subset(found, ax))
     proof = "The set is proven optimal." if found.optimal else "A better set may exist: not all were tried."
     return Section(
         name,
         title,
-        f"Deleting {found.size:,} of the results moves the consensus from {start} to {end}. {proof}",
+        f"Deleting {found.size:,} of the results {move}. {proof}",
         sample.results(found.positions) | {"own_bias": found.own_bias},
         [*RESULT, "own_bias"],
         precision,
         headings={"own_bias": "bias alone"},
         figures={"bias": found.bias, "estimate": found.estimate, "optimal": found.optimal},
-        plots=[Plot("The set among the results.", lambda ax: cb.plot.subset(found, ax))] * bool(found.size),
+        plots=[plot] if found.size and not sample.at_background else [],
     )
 
 
@@ -87,10 +96,11 @@ def forward(sample: Sample) -> Iterator[Section]:
     limits = sample.bounded.any()
     found = (sample.fit.without(sample.bounded) if limits else sample.fit).forward_search()
     columns = found.columns() | {"line": sample.table.line[found.order[found.size - 1]]}
+    verdict = with_flags(found.verdict()) + " The limits take no part." * bool(limits)
     yield Section(
         "forward",
         "Forward search",
-        f"{with_flags(found.verdict())} {'The limits take no part. ' * bool(limits)}The last to enter come first.",
+        f"{verdict} The last to enter come first.",
         columns,
         ["size", "entered", "line", "estimate", "sigma", "min_deletion_residual", "envelope_99"],
         sample.precision,

@@ -50,7 +50,7 @@ def influence(sample: Sample) -> Iterator[Section]:
         columns,
         _shown(columns, *RESULT, "bias", "f14c_bias", "estimate", "std_error", "studentized_residual"),
         sample.precision_of(columns["bias"]),
-        deletions.ranking,
+        sample.ranking(deletions),
         _WITHOUT,
         plots=[Plot("How far each result moves the consensus.", lambda ax: cb.plot.influence(deletions, ax))],
     )
@@ -66,7 +66,7 @@ def lab_influence(sample: Sample) -> Iterator[Section]:
         columns,
         _shown(columns, "label", "bias", "f14c_bias", "estimate", "std_error"),
         sample.precision_of(columns["bias"]),
-        deletions.ranking,
+        sample.ranking(deletions),
         {**_WITHOUT, "label": "laboratory"},
         plots=[Plot("How far each laboratory moves it.", lambda ax: cb.plot.influence(deletions, ax))],
     )

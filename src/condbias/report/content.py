@@ -75,12 +75,15 @@ class Section:
             return Column(heading, list(map(_result, *parts)), True)
         column = self.columns[name][rows]
         if column.dtype.kind != "f":
-            return Column(heading, list(map(str, column.tolist())), column.dtype.kind in "iu")
+            cells = ["" if cell is None else str(cell) for cell in column.tolist()]
+            return Column(heading, cells, column.dtype.kind in "iu" or name == "line")
         return Column(heading, [self._number(name, number) for number in column.tolist()], True)
 
     def _number(self, name: str, number: float) -> str:
         if math.isnan(number):
             return ""
+        if name == "predicted" and math.isinf(number):
+            return "background"
         if name in _WITHOUT_UNITS:
             return format(number, _WITHOUT_UNITS[name])
         return rounded(number, self.precision)

@@ -1,5 +1,6 @@
 """One self-contained, printable HTML page."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from importlib.resources import files
@@ -29,7 +30,7 @@ def page(run: Run) -> Iterator[str]:
         yield from _overview(run.analyses)
     for number, analysis in enumerate(run.analyses, 1):
         yield f'<article id="sample-{number}">\n'
-        yield from _analysis(analysis)
+        yield from _analysis(analysis, number)
         yield "</article>\n"
     yield from _provenance(run)
     yield "</body>\n</html>\n"
@@ -37,6 +38,11 @@ def page(run: Run) -> Iterator[str]:
 
 def _text(text: str) -> str:
     return escape(printable(text))
+
+
+def _with_whole_flags(text: str) -> str:
+    """A browser would break a line after the dashes."""
+    return re.sub(r"--[a-z-]+", r"<code>\g<0></code>", _text(text))
 
 
 def _overview(analyses: Sequence[Analysis]) -> Iterator[str]:
@@ -48,7 +54,7 @@ def _overview(analyses: Sequence[Analysis]) -> Iterator[str]:
     yield "</tbody>\n</table>\n"
 
 
-def _analysis(analysis: Analysis) -> Iterator[str]:
+def _analysis(analysis: Analysis, number: int) -> Iterator[str]:
     if analysis.name is not None:
         yield f"<h2>Sample {_text(analysis.name)}</h2>\n"
     if analysis.failure:
@@ -61,12 +67,16 @@ def _analysis(analysis: Analysis) -> Iterator[str]:
     yield "".join(f"<p>{_text(verdict)}</p>" for _, verdict in verdicts) + "</div>\n"
     yield _facts(fact for fact in facts if fact not in verdicts)
     yield from _plots(analysis.plots, analysis.count)
-    for section in analysis.sections:
-        yield from _section(section, analysis.count)
+    sections = {f"{section.name}-{number}": section for section in analysis.sections}
+    links = (f'<a href="#{anchor}">{_text(section.title)}</a>' for anchor, section in sections.items())
+    yield f"<nav>{' '.join(links)}</nav>\n"
+    for anchor, section in sections.items():
+        yield from _section(section, anchor, analysis.count)
 
 
 def _facts(facts: Iterable[tuple[str, str]]) -> str:
-    return "<dl>\n" + "".join(f"<dt>{_text(name)}<dd>{_text(text)}\n" for name, text in facts) + "</dl>\n"
+    rows = "".join(f"<dt>{_text(name)}<dd>{_with_whole_flags(text)}\n" for name, text in facts)
+    return f"<dl>\n{rows}</dl>\n"
 
 
 def _plots(plots: Iterable[Plot], results: int) -> Iterator[str]:
@@ -75,8 +85,8 @@ def _plots(plots: Iterable[Plot], results: int) -> Iterator[str]:
         yield f'<figure><img alt="{caption}" src="{image}"><figcaption>{caption}</figcaption></figure>\n'
 
 
-def _section(section: Section, results: int) -> Iterator[str]:
-    yield f"<section>\n<h3>{_text(section.title)}</h3>\n<p>{_text(section.text)}</p>\n"
+def _section(section: Section, anchor: str, results: int) -> Iterator[str]:
+    yield f'<section id="{anchor}">\n<h3>{_text(section.title)}</h3>\n<p>{_text(section.text)}</p>\n'
     yield from _plots(section.plots, results)
     if columns := section.display(_MOST_ROWS):
         yield _table(columns)
@@ -98,7 +108,7 @@ def _table(columns: Sequence[Column]) -> str:
 def _provenance(run: Run) -> Iterator[str]:
     settings = ", ".join(f"{name} {setting}" for name, setting in run.settings.items())
     yield "<footer>\n<h2>To reproduce this report</h2>\n"
-    yield f"<pre>{_text(run.command)}</pre>\n"
+    yield f"<pre>{_with_whole_flags(run.command)}</pre>\n"
     yield _facts(
         [
             *run.reading,
