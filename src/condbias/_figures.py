@@ -53,8 +53,10 @@ class LazyFigures:
 
     def _rows(self, name: str) -> Array:
         """The figure with a row for each replicate."""
-        if name not in self._known:
+        if name == "status":
             self._compute([name])
+        elif name not in self._known:
+            self._known.update(self._problem.evaluate([name], self._deletions))
         return self._known[name]
 
     def _array(self, name: str) -> Array:

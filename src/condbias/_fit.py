@@ -37,7 +37,7 @@ class Fit(LazyFigures):
         self._hold(problem, None)
         self._known.update(problem.start(_first_figures(problem), pending))
         status = self._known.pop("status") if risk_may_fail(problem) else self._known["status"]
-        if problem.settings.strict and status.any():
+        if problem.settings.strict and np.count_nonzero(status):
             self._report_failures(status[:, 0])
 
     def _report_failures(self, status: Array) -> None:

@@ -50,6 +50,7 @@ cdef struct PairQueue:
 
 cdef void truncate_above(Truncations* t, Py_ssize_t count) noexcept nogil
 cdef void truncate_between(Truncations* t, Py_ssize_t count) noexcept nogil
+cdef void truncate_mixed(Truncations* t, Py_ssize_t count) noexcept nogil
 cdef void flush_pairs(PairQueue* queue) noexcept nogil
 
 
@@ -73,6 +74,11 @@ cdef inline bint is_bounded(double lower, double upper) noexcept nogil:
 cdef inline double gap_to(const Bound* bound, double mean) noexcept nogil:
     """The signed distance from `mean` to the nearest value that the bound allows."""
     return at_least(bound.lower - mean, 0.0) + at_most(bound.upper - mean, 0.0)
+
+
+cdef inline double truncated_mean(const Bound* bound, double mean, double deviation, double excess) noexcept nogil:
+    """Measured from the nearest allowed value, so that it is still right when the deviation is 0."""
+    return mean + gap_to(bound, mean) + deviation * excess
 
 
 cdef inline void set_limits(

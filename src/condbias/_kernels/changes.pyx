@@ -87,6 +87,8 @@ cdef inline void add_normal_terms(const Model* model, Changes* changes, int kind
         stratum = &model.strata[k]
         if model.settings.joint and stratum.block.count:
             continue
+        if kind >= SUM_TARGET and stratum.drift == 0.0 and not model.settings.population:
+            continue
         offset = stratum.origin - model.reference
         old = normal_term(
             kind, offset, stratum.block.information, 1.0 / stratum.block.information, stratum.block.shift, stratum.drift,
@@ -100,7 +102,7 @@ cdef inline void add_normal_terms(const Model* model, Changes* changes, int kind
             for e in range(stratum.first_edit, stratum[1].first_edit):
                 sums[edits.change[e]] += normal_term(
                     kind, offset, edits.information[e], edits.variance[e], edits.shift[e], edits.drift[e]) - old
-    for e in range(changes.count):
+    for e in range(changes.count if whole != 0.0 else 0):
         sums[e] += whole
 
 

@@ -1,10 +1,10 @@
 """The moments of a cluster that can be had exactly: pairwise, of one or two bounds, or over one variable."""
 
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport fabs, sqrt
 
 from condbias._kernels.bivariate cimport rectangle_moments
 from condbias._kernels.bounds cimport (
-    CHUNK, PairQueue, Truncations, flush_pairs, gap_to, queue_pair, set_limits, truncate, truncate_between, usable_upper,
+    CHUNK, PairQueue, Truncations, flush_pairs, queue_pair, set_limits, truncate, truncate_mixed, truncated_mean, usable_upper,
 )
 from condbias._kernels.figures cimport reciprocal
 from condbias._kernels.job cimport fill, spend
@@ -41,22 +41,18 @@ cdef int pairwise_moments(Job* job, Cluster* cluster, double scale, bint with_ri
     cdef PairQueue queue
     cdef Bound* bound
     cdef double tau = reciprocal(scale), covariance
-    cdef Py_ssize_t i, j, k, size, first = 0, half_lines
+    cdef Py_ssize_t i, j, k, size, first = 0
     out[0] = Moments(0.0, 0.0, dot(cluster.drift, cluster.drift, cluster.dimension))
     fill(cluster.mean, cluster.dimension, 0.0)
     while first < cluster.count:
-        size, half_lines = min(<Py_ssize_t>CHUNK, cluster.count - first), 0
+        size = min(<Py_ssize_t>CHUNK, cluster.count - first)
         for i in range(size):
             deviation[first + i] = deviation_of(cluster, first + i)
             set_limits(&t, i, &cluster.bounds[first + i], 0.0, tau / deviation[first + i])
-            half_lines += t.width[i] == INFINITY
-        if half_lines == size:
-            truncate(&t, size, &cluster.bounds[first])
-        else:
-            truncate_between(&t, size)
+        truncate_mixed(&t, size)
         for i in range(size):
             j, bound = first + i, &cluster.bounds[first + i]
-            bound.predicted = gap_to(bound, 0.0) + deviation[j] * scale * t.excess[i]
+            bound.predicted = truncated_mean(bound, 0.0, deviation[j] * scale, t.excess[i])
             out.target += bound.weight * bound.predicted
             if with_risk:
                 out.risk += bound.weight * t.variance[i] * (

@@ -139,10 +139,12 @@ cdef inline double leaning(const Model* model, const Stratum* stratum) noexcept 
 
 cdef int list_deletions(Model* model, Changes* changes, const Py_ssize_t* sets, Py_ssize_t set_count) except -1 nogil:
     """Makes one change for each member, or with `sets` for each set."""
-    cdef Py_ssize_t k, c, e, end = 0, count = model.members.count
+    cdef Py_ssize_t k, c, e, starved, end = 0, count = model.members.count
     cdef Stratum* stratum
     cdef double least, lean = 0.0
     reserve_changes(model, changes, count)
+    cdef Py_ssize_t* dropped = changes.edits.dropped
+    cdef const double* information = changes.edits.information
     changes.count = count if sets == NULL else set_count
     if sets == NULL:
         changes.slot = <Py_ssize_t*>model.members.position
@@ -164,10 +166,11 @@ cdef int list_deletions(Model* model, Changes* changes, const Py_ssize_t* sets, 
         else:
             end = downdate_sets(model, changes, stratum, sets)
         fill(changes.edits.drift + stratum.first_edit, end - stratum.first_edit, stratum.drift)
-        least = CANCELLED * stratum.block.information
+        least, starved = CANCELLED * stratum.block.information, 0
         for e in range(stratum.first_edit, end):
-            changes.edits.dropped[e] = -1
-        for e in range(stratum.first_edit, end):
+            dropped[e] = -1
+            starved |= -1 if information[e] <= least else 0
+        for e in range(stratum.first_edit, end if starved else 0):
             if stratum.block.information == 0.0:
                 changes.edits.variance[e], changes.edits.shift[e] = INFINITY, 0.0
             elif changes.edits.information[e] <= least and changes.slot[change_of(&changes.edits, e)] >= 0:

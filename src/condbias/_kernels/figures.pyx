@@ -12,7 +12,8 @@ LIMIT = LARGEST
 
 
 cdef Settings settings_of(object problem) except *:
-    return problem.settings._asdict()
+    joint, population, quoted, additive, strict, sigma, prior_dof, prior_rss = problem.settings
+    return Settings(joint, population, quoted, additive, strict, sigma, prior_dof, prior_rss)
 
 
 cdef Output output_of(dict arrays, Py_ssize_t width) except *:

@@ -5,10 +5,10 @@ from libc.math cimport INFINITY
 from condbias._kernels.lanes cimport CHUNK, Span, blend, count_ones, flagged_span
 from condbias._kernels.normal cimport (
     Truncated,
-    density,
-    half_line_at,
+    half_line_from,
     narrow_interval,
     narrowness,
+    prepare_half_lines,
     wide_interval,
 )
 
@@ -36,16 +36,15 @@ cdef inline void truncate_all(Py_ssize_t count, Intervals* v, bint from_peak) no
     cdef double is_bounded[CHUNK]
     cdef double is_narrow[CHUNK]
     cdef double is_wide[CHUNK]
-    cdef double height[CHUNK]
+    cdef double parts[3][CHUNK]
     cdef Py_ssize_t i, bounded
     for i in range(count):
         is_bounded[i] = 1.0 if v.width[i] < INFINITY else 0.0
     bounded = count_ones(count, is_bounded)
     if bounded < count:
+        prepare_half_lines(count, v.start, parts[0], parts[1], parts[2])
         for i in range(count):
-            height[i] = density(v.start[i])
-        for i in range(count):
-            keep(v, i, half_line_at(v.start[i], height[i]), from_peak, 1.0)
+            keep(v, i, half_line_from(v.start[i], parts[0][i], parts[1][i], parts[2][i]), from_peak, 1.0)
     if bounded == 0:
         return
     for i in range(count):

@@ -1,6 +1,8 @@
 """The parts of a job that need the GIL."""
 
-from numpy import empty, uint8
+cimport numpy as cnp
+
+cnp.import_array()
 
 
 cdef Job start_job(list blocks, object poll) noexcept:
@@ -8,51 +10,56 @@ cdef Job start_job(list blocks, object poll) noexcept:
     return Job(<PyObject*>blocks, <PyObject*>poll, NULL, 0, 0, 0.0)
 
 
+cdef void* data_of(cnp.ndarray array, int kind, int dimensions, bint writing) except? NULL:
+    """Asking NumPy directly is some thirty times quicker than a memoryview, which a small fit would notice."""
+    if array is None:
+        return NULL
+    cdef bint usable = cnp.PyArray_ISCARRAY(array) if writing else cnp.PyArray_ISCARRAY_RO(array)
+    if not (usable and cnp.PyArray_NDIM(array) == dimensions and cnp.PyArray_EquivTypenums(cnp.PyArray_TYPE(array), kind)):
+        raise TypeError("A kernel was handed an array of the wrong type, shape or layout.")
+    return cnp.PyArray_DATA(array) if cnp.PyArray_SIZE(array) else NULL
+
+
+cdef Py_ssize_t stride_of(cnp.ndarray array) noexcept:
+    return 0 if array is None or cnp.PyArray_DIM(array, 0) == 1 else cnp.PyArray_DIM(array, 1)
+
+
 cdef Rows rows_of(object array) except *:
-    cdef const double[:, ::1] view = array
-    if view is None or view.shape[0] == 0:
-        return Rows(NULL, 0)
-    return Rows(&view[0, 0], view.shape[1] if view.shape[0] > 1 else 0)
+    return Rows(<const double*>data_of(array, cnp.NPY_DOUBLE, 2, False), stride_of(array))
 
 
 cdef Flags flags_of(object array) except *:
-    if array is None:
-        return Flags(NULL, 0)
-    cdef const unsigned char[:, ::1] view = array.view(uint8)
-    return Flags(&view[0, 0], view.shape[1] if view.shape[0] > 1 else 0)
+    return Flags(<const unsigned char*>data_of(array, cnp.NPY_BOOL, 2, False), stride_of(array))
 
 
 cdef const Py_ssize_t* positions_of(object array) except? NULL:
-    cdef const Py_ssize_t[::1] view = array
-    return NULL if view is None else &view[0]
+    return <const Py_ssize_t*>data_of(array, cnp.NPY_INTP, 1, False)
 
 
 cdef double* writable(object array) except? NULL:
-    cdef double[:, ::1] view = array
-    return NULL if view is None else &view[0, 0]
+    return <double*>data_of(array, cnp.NPY_DOUBLE, 2, True)
 
 
 cdef Py_ssize_t* writable_positions(object array) except? NULL:
-    cdef Py_ssize_t[:, ::1] view = array
-    return NULL if view is None else &view[0, 0]
+    return <Py_ssize_t*>data_of(array, cnp.NPY_INTP, 2, True)
 
 
 cdef signed char* writable_codes(object array) except? NULL:
-    cdef signed char[:, ::1] view = array
-    if view is None:
-        return NULL
-    return &view[0, 0]
+    return <signed char*>data_of(array, cnp.NPY_INT8, 2, True)
 
 
 cdef int grow(Job* job, size_t size) except -1 nogil:
     # NumPy's allocator asks for huge pages, and frees the blocks however the job ends.
-    cdef unsigned char[::1] block
+    cdef cnp.npy_intp length
     if ALIGNMENT:
         size = max(size, min(job.allocated, <size_t>1 << 26), <size_t>1 << 16)
+    length = max(size + ALIGNMENT, 1)
     with gil:
-        block = empty(max(size + ALIGNMENT, 1), uint8)
-        (<list>job.blocks).append(block.base)
-        job.cursor = <char*>&block[0] + (-<size_t>&block[0] & (ALIGNMENT - 1) if ALIGNMENT else 0)
+        block = cnp.PyArray_EMPTY(1, &length, cnp.NPY_UINT8, False)
+        (<list>job.blocks).append(block)
+        job.cursor = <char*>cnp.PyArray_DATA(block)
+    if ALIGNMENT:
+        job.cursor += -<size_t>job.cursor & (ALIGNMENT - 1)
     job.left = size
     job.allocated += size
     return 0

@@ -15,7 +15,9 @@ cdef extern from *:
     CONDBIAS_INLINE struct condbias_Mills condbias_mills(double);
     CONDBIAS_INLINE double condbias_density(double);
     CONDBIAS_INLINE double condbias_upper_tail(double);
+    CONDBIAS_INLINE struct condbias_Mills condbias_mills_from(double, double, double);
     CONDBIAS_INLINE struct condbias_Truncated condbias_half_line(double);
+    CONDBIAS_INLINE struct condbias_Truncated condbias_half_line_from(double, double, double, double);
     CONDBIAS_INLINE struct condbias_Truncated condbias_half_line_at(double, double);
     CONDBIAS_INLINE struct condbias_Truncated condbias_wide_interval(double, double);
     CONDBIAS_INLINE struct condbias_Truncated condbias_narrow_interval(double, double);
@@ -45,14 +47,13 @@ cdef struct Mills "condbias_Mills":
     double outer
 
 
+cdef inline Mills mills_from "condbias_mills_from"(double x, double top, double bottom) noexcept nogil:
+    return Mills(top, bottom, x * bottom + top, x * (x * bottom + top) + bottom)
+
+
 cdef inline Mills mills "condbias_mills"(double x) noexcept nogil:
     """For x >= 0. Past 1e9 the remainder is negligible, and `top` is not to be used."""
-    cdef Mills result
-    result.top = polynomial(MILLS_TOP, 10, at_most(x, 1e9))
-    result.bottom = polynomial(MILLS_BOTTOM, 11, at_most(x, 1e9))
-    result.inner = x * result.bottom + result.top
-    result.outer = x * result.inner + result.bottom
-    return result
+    return mills_from(x, polynomial(MILLS_TOP, 10, at_most(x, 1e9)), polynomial(MILLS_BOTTOM, 11, at_most(x, 1e9)))
 
 
 cdef inline double density "condbias_density"(double x) noexcept nogil:
@@ -73,11 +74,32 @@ cdef inline Truncated half_line "condbias_half_line"(double a) noexcept nogil:
 
 cdef inline Truncated half_line_at "condbias_half_line_at"(double a, double height) noexcept nogil:
     """`half_line` for a caller that has height = density(a). For a > 0 the height is not used."""
+    cdef Mills ratio = mills(fabs(at_least(a, -OUT_OF_REACH)))
+    return half_line_from(a, height, ratio.top, ratio.bottom)
+
+
+cdef inline void prepare_half_lines(
+    Py_ssize_t count, const double* a, double* height, double* top, double* bottom,
+) noexcept nogil:
+    """For `half_line_from`. Three short loops overlap their iterations better than one long chain of steps."""
+    cdef Mills ratio
+    cdef Py_ssize_t i
+    for i in range(count):
+        height[i] = density(a[i])
+    for i in range(count):
+        ratio = mills(fabs(at_least(a[i], -OUT_OF_REACH)))
+        top[i], bottom[i] = ratio.top, ratio.bottom
+
+
+cdef inline Truncated half_line_from "condbias_half_line_from"(
+    double a, double height, double top, double bottom,
+) noexcept nogil:
     cdef Truncated result
     cdef double limit = at_least(a, -OUT_OF_REACH), x = fabs(limit), peak = at_least(a, 0.0)
-    cdef Mills ratio = mills(x)
+    cdef Mills ratio = mills_from(x, top, bottom)
     cdef double kept = ratio.outer - height * ratio.inner
-    cdef double scale = 1.0 / (ratio.inner if a > 0.0 else kept)
+    # Using the height on both sides keeps its load out of a branch, which would stop a loop from vectorising.
+    cdef double scale = 1.0 / (ratio.inner + 0.0 * height if a > 0.0 else kept)
     result.excess = (ratio.bottom if a > 0.0 else height * ratio.outer) * scale
     result.mean = peak + result.excess
     cdef double square = result.excess * result.excess

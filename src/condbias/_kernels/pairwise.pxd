@@ -5,10 +5,13 @@ from condbias._kernels.changes cimport Changes, Wants
 from condbias._kernels.strata cimport Model
 
 
-# One stratum as each of a run of changes leaves it.
+# One stratum as each of a run of changes leaves it. The arrays are read in fours, past the count.
 cdef struct Views:
     Py_ssize_t first
     Py_ssize_t count
+    Py_ssize_t first_edited  # outside this range the variance is the usual one
+    Py_ssize_t stop_edited
+    double usual_variance
     double shift[CHUNK]
     double variance[CHUNK]  # NaN where no exact unit is left
     double drift[CHUNK]
@@ -19,4 +22,5 @@ cdef struct Views:
 
 
 cdef void predict_mean(const Bound* bound, Views* views) noexcept nogil
+cdef int predict_fit(Model* model, double scale, double* target) except -1 nogil
 cdef int add_pairwise(Model* model, Changes* changes, Wants wants) except -1 nogil

@@ -3,47 +3,63 @@
 from libc.math cimport INFINITY, NAN, sqrt
 
 from condbias._kernels.bounds cimport (
-    CHUNK, Bound, PairQueue, Truncations, flush_pairs, gap_to, queue_pair, set_limits, truncate,
+    CHUNK, Bound, PairQueue, Truncations, flush_pairs, queue_pair, set_limits, truncate, truncate_mixed, truncated_mean,
 )
-from condbias._kernels.changes cimport SUM_RISK, SUM_TARGET, change_of
+from condbias._kernels.changes cimport SUM_RISK, SUM_TARGET, Edits, change_of
 from condbias._kernels.figures cimport reciprocal
 from condbias._kernels.job cimport spend
-from condbias._kernels.normal cimport half_line
+from condbias._kernels.normal cimport half_line_from, prepare_half_lines
 from condbias._kernels.strata cimport Stratum
 from condbias._kernels.vecmath cimport at_least, at_most
 
 
+cdef inline double determined(double variance) noexcept nogil:
+    return variance if variance < INFINITY else NAN
+
+
 cdef void view_stratum(const Changes* changes, const Stratum* stratum, Views* views) noexcept nogil:
-    cdef double shift = stratum.block.shift, variance = 1.0 / stratum.block.information, drift = stratum.drift
+    cdef double shift = stratum.block.shift, variance = determined(1.0 / stratum.block.information), drift = stratum.drift
+    cdef Edits edits = changes.edits
     cdef Py_ssize_t i, e, first = views.first
-    for i in range(views.count):
+    for i in range((views.count + 3) // 4 * 4):
         views.shift[i], views.variance[i], views.drift[i] = shift, variance, drift
-    if changes.edits.change == NULL:
-        for e in range(max(stratum.first_edit, first), min(stratum[1].first_edit, first + views.count)):
-            views.shift[e - first], views.variance[e - first] = changes.edits.shift[e], changes.edits.variance[e]
-            views.drift[e - first] = changes.edits.drift[e]
+    views.usual_variance, views.first_edited, views.stop_edited = variance, 0, views.count
+    if edits.change == NULL:
+        views.first_edited = min(max(stratum.first_edit - first, 0), views.count)
+        views.stop_edited = min(max(stratum[1].first_edit - first, 0), views.count)
+        for i in range(views.first_edited, views.stop_edited):
+            views.shift[i], views.variance[i] = edits.shift[first + i], determined(edits.variance[first + i])
+            views.drift[i] = edits.drift[first + i]
     else:
         for e in range(stratum.first_edit, stratum[1].first_edit):
-            i = changes.edits.change[e] - first
+            i = edits.change[e] - first
             if 0 <= i < views.count:
-                views.shift[i], views.variance[i] = changes.edits.shift[e], changes.edits.variance[e]
-                views.drift[i] = changes.edits.drift[e]
-    for i in range(views.count):
-        views.variance[i] = views.variance[i] if views.variance[i] < INFINITY else NAN
+                views.shift[i], views.variance[i] = edits.shift[e], determined(edits.variance[e])
+                views.drift[i] = edits.drift[e]
 
 
 cdef void predict_half_line(const Bound* bound, Views* views) noexcept nogil:
     """The common case of `predict_bound`, in one pass and without the variance."""
     cdef double sign = 1.0 if bound.upper == INFINITY else -1.0, own = bound.errors[0] * bound.errors[0]
-    cdef double limit = at_least(bound.lower, -bound.upper), loading = sign * bound.loading, mean, deviation, a
-    cdef Py_ssize_t i
-    for i in range(views.count):
-        mean = loading * views.shift[i]
-        views.risk[i] = sqrt(own + loading * loading * views.variance[i])
-        views.predicted[i] = at_most((limit - mean) * views.tau[i] / views.risk[i], 1e100)
-    for i in range(views.count):
-        mean, deviation, a = loading * views.shift[i], views.risk[i] * views.scale[i], views.predicted[i]
-        views.predicted[i] = sign * (at_least(mean, limit) + deviation * half_line(a).excess)
+    cdef double limit = at_least(bound.lower, -bound.upper), loading = sign * bound.loading
+    cdef double a[CHUNK]
+    cdef double deviation[CHUNK]
+    cdef double parts[3][CHUNK]
+    cdef double usual = sqrt(own + loading * loading * views.usual_variance), precision = 1.0 / usual
+    cdef Py_ssize_t i, count = views.count, padded = (count + 3) // 4 * 4
+    for i in range(padded):
+        deviation[i], a[i] = usual, precision
+    for i in range(views.first_edited // 4 * 4, (views.stop_edited + 3) // 4 * 4):
+        deviation[i] = sqrt(own + loading * loading * views.variance[i])
+        a[i] = 1.0 / deviation[i]
+    for i in range(padded):
+        a[i] = at_most((limit - loading * views.shift[i]) * views.tau[i] * a[i], 1e100)
+    prepare_half_lines(padded, a, parts[0], parts[1], parts[2])
+    for i in range(padded):
+        views.predicted[i] = sign * (
+            at_least(loading * views.shift[i], limit)
+            + deviation[i] * views.scale[i] * half_line_from(a[i], parts[0][i], parts[1][i], parts[2][i]).excess
+        )
 
 
 cdef void predict_bound(const Bound* bound, Views* views) noexcept nogil:
@@ -59,7 +75,7 @@ cdef void predict_bound(const Bound* bound, Views* views) noexcept nogil:
     truncate(&t, views.count, bound)
     for i in range(views.count):
         mean = unit.loading * views.shift[i]
-        views.predicted[i] = mean + gap_to(&unit, mean) + deviation[i] * views.scale[i] * t.excess[i]
+        views.predicted[i] = truncated_mean(&unit, mean, deviation[i] * views.scale[i], t.excess[i])
         views.risk[i] = unit.weight * t.variance[i] * (
             unit.weight * deviation[i] * deviation[i] + 2.0 * unit.loading * views.variance[i] * views.drift[i]
         )
@@ -102,8 +118,35 @@ cdef int add_pairs(Model* model, Changes* changes, const Stratum* stratum, Views
     return 0
 
 
+cdef int predict_fit(Model* model, double scale, double* target) except -1 nogil:
+    """Sets each bound's `predicted` and adds it to the target. With nothing deleted, the bounds fill the vectors."""
+    cdef Truncations t
+    cdef double mean[CHUNK]
+    cdef double deviation[CHUNK]
+    cdef const Stratum* stratum = model.strata
+    cdef Bound* bound
+    cdef double tau = reciprocal(scale)
+    cdef Py_ssize_t i, size, first = 0
+    while first < model.bound_count:
+        size = min(<Py_ssize_t>CHUNK, model.bound_count - first)
+        for i in range(size):
+            bound = &model.bounds[first + i]
+            while bound >= stratum.block.bounds + stratum.block.count:
+                stratum += 1
+            mean[i] = bound.loading * stratum.block.shift
+            deviation[i] = sqrt(bound.errors[0] ** 2 + bound.loading ** 2 * determined(1.0 / stratum.block.information))
+            set_limits(&t, i, bound, mean[i], tau / deviation[i])
+        truncate_mixed(&t, size)
+        for i in range(size):
+            bound = &model.bounds[first + i]
+            bound.predicted = truncated_mean(bound, mean[i], deviation[i] * scale, t.excess[i])
+            target[0] += bound.weight * bound.predicted
+        first += size
+    return spend(model.job, 20.0 * model.bound_count)
+
+
 cdef int add_pairwise(Model* model, Changes* changes, Wants wants) except -1 nogil:
-    """Adds the bounded units to the target and risk. Each bound's `predicted` is that of the first change."""
+    """Adds the bounded units to each change's target and risk, as wanted."""
     cdef Views views
     cdef PairQueue queue
     cdef Stratum* stratum
@@ -119,6 +162,8 @@ cdef int add_pairwise(Model* model, Changes* changes, Wants wants) except -1 nog
         for i in range(views.count):
             views.scale[i] = changes.scale[views.first + i]
             views.tau[i] = reciprocal(views.scale[i])
+        for i in range(views.count, (views.count + 3) // 4 * 4):
+            views.scale[i] = views.tau[i] = 1.0
         for k in range(model.stratum_count):
             stratum = &model.strata[k]
             if stratum.block.count == 0:
@@ -131,11 +176,9 @@ cdef int add_pairwise(Model* model, Changes* changes, Wants wants) except -1 nog
                 else:
                     predict_mean(bound, &views)
                 weight, deleted = bound.weight, deleted_in(changes, bound, &views)
-                if views.first == 0:
-                    bound.predicted = views.predicted[0]
                 if 0 <= deleted < views.count:
                     views.predicted[deleted] = views.risk[deleted] = 0.0
-                for i in range(views.count):
+                for i in range(views.count if wants.target else 0):
                     target[i] += weight * views.predicted[i]
                 if wants.risk:
                     for i in range(views.count):

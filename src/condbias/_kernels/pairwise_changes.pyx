@@ -40,11 +40,18 @@ cdef inline void cardinal_weights(const Nodes* nodes, double x, double* weights)
 
 
 cdef inline void set_view(Views* views, Py_ssize_t i, double shift, double variance, double scale) noexcept nogil:
-    views.shift[i], views.variance[i], views.scale[i], views.tau[i] = shift, variance, scale, reciprocal(scale)
+    """Views are set in order. The rest of this one's four repeat it."""
+    cdef Py_ssize_t lane
+    for lane in range(i, i // 4 * 4 + 4):
+        views.shift[lane], views.variance[lane], views.drift[lane] = shift, variance, 0.0
+        views.scale[lane], views.tau[lane] = scale, reciprocal(scale)
+    views.usual_variance, views.first_edited, views.stop_edited = variance, 0, i + 1
 
 
 cdef int sum_views(Model* model, const Stratum* stratum, Views* views, double* sums) except -1 nogil:
     cdef Py_ssize_t i, j
+    if views.count == 0:
+        return 0
     fill(sums, views.count, 0.0)
     for j in range(stratum.block.count):
         predict_mean(&stratum.block.bounds[j], views)

@@ -4,11 +4,12 @@ Deleting exact results changes only the normal factor of the integrand, and dele
 one probability out, so neither needs the other bounds to be evaluated again.
 """
 
-from libc.math cimport INFINITY, NAN
+from libc.math cimport NAN
 
 from condbias._kernels.bounds cimport Bound
 from condbias._kernels.job cimport spend
-from condbias._kernels.quadrature cimport KEPT_FACTORS, Factor, bound_factor, build_grid, reserve
+from condbias._kernels.packs cimport PACK, Pack, load, store, total_of, zeros
+from condbias._kernels.quadrature cimport KEPT_FACTORS, Factor, bound_factor, build_grid, highest, reserve
 from condbias._kernels.sums cimport dot
 from condbias._kernels.vecmath cimport at_least, fast_exp, fast_log
 
@@ -18,46 +19,30 @@ cdef inline double shortfall(bint fine, double edge_density, double variance) no
     return edge_density * edge_density * variance - (1e-16 * 1e-16 if fine else 2e-10 * 2e-10)
 
 
-cdef inline double total_of_four(const double* lanes) noexcept nogil:
-    return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3])
-
-
 cdef void moments(Grid* grid, const Block* block, double total_at_anchor, Posterior* posterior) noexcept nogil:
-    cdef double tops[4]
-    cdef double sums[4][4]
-    cdef double total, change, offset, t, part
+    cdef Pack masses = zeros(), firsts = zeros(), stretches = zeros(), seconds = zeros(), t
+    cdef double total, change, offset
     cdef double* weight = grid.weight
     cdef const double* node = grid.node
-    cdef Py_ssize_t i, lane, count = grid.count
+    cdef Py_ssize_t i, count = grid.count
     if count == 0:
         posterior[0] = Posterior(NAN, NAN, NAN, NAN, NAN, NAN, NAN, False)
         return
-    # Nodes come in fours.
-    for lane in range(4):
-        tops[lane] = -INFINITY
-        sums[0][lane] = sums[1][lane] = sums[2][lane] = sums[3][lane] = 0.0
-    for i in range(count // 4):
-        for lane in range(4):
-            tops[lane] = at_least(tops[lane], grid.log_density[4 * i + lane])
-    cdef double top = at_least(at_least(tops[0], tops[1]), at_least(tops[2], tops[3]))
+    cdef double top = highest(grid.log_density, count)
     for i in range(count):
         weight[i] = grid.rule[i] * fast_exp(grid.log_density[i] - top)
-    for i in range(count // 4):
-        for lane in range(4):
-            part = weight[4 * i + lane]
-            sums[0][lane] += part
-            sums[1][lane] += part * node[4 * i + lane]
-            sums[2][lane] += part * grid.stretch[4 * i + lane]
-    cdef double mass = total_of_four(sums[0]), stretch = total_of_four(sums[2])
+    for i in range(count // PACK):
+        masses += load(weight + i * PACK)
+        firsts += load(weight + i * PACK) * load(node + i * PACK)
+        stretches += load(weight + i * PACK) * load(grid.stretch + i * PACK)
+    cdef double mass = total_of(masses), stretch = total_of(stretches)
     change = 1.0 / mass
-    cdef double mean = total_of_four(sums[1]) * change
-    for i in range(count // 4):
-        for lane in range(4):
-            t = node[4 * i + lane] - mean
-            sums[3][lane] += weight[4 * i + lane] * t * t
-    for i in range(count):
-        weight[i] *= change
-    cdef double variance = total_of_four(sums[3]) * change
+    cdef double mean = total_of(firsts) * change
+    for i in range(count // PACK):
+        t = load(node + i * PACK) - mean
+        seconds += load(weight + i * PACK) * t * t
+        store(weight + i * PACK, load(weight + i * PACK) * change)
+    cdef double variance = total_of(seconds) * change
     offset = mean - (block.shift - grid.anchor) * grid.tau
     posterior.excess = (variance + offset * offset) * block.information - 1.0 + stretch * change
     posterior.mean = grid.anchor + mean / grid.tau
@@ -110,6 +95,45 @@ cdef void predict_bounds(const Grid* grid, const Block* block) noexcept nogil:
         bound.predicted = bound.loading * grid.anchor + (bound.loading * mean + residual) / grid.tau
 
 
+cdef inline void add_to(double* sums, Pack terms) noexcept nogil:
+    store(sums, load(sums) + terms)
+
+
+cdef inline void add_nodes(
+    const Grid* grid, Py_ssize_t first, Py_ssize_t stop, double centre, double total_centre,
+    Pack ratio, Pack growth, Pack acceleration, Py_ssize_t c, double* mass, Posteriors* sums,
+) noexcept nogil:
+    """Adds a run of nodes to the sums of a pack of posteriors. `ratio` reweights the first node."""
+    cdef Pack masses = zeros(), firsts = zeros(), seconds = zeros(), stretches = zeros(), weights = zeros()
+    cdef Pack totals = zeros(), squares = zeros(), products = zeros()
+    cdef double t, total
+    cdef Py_ssize_t i
+    if first == 0:
+        add_to(sums.uncovered + c, ratio * (grid.weight[0] / grid.rule[0]))
+    for i in range(first, stop):
+        t, weights = grid.node[i] - centre, ratio * grid.weight[i]
+        ratio *= growth
+        growth *= acceleration
+        masses += weights
+        firsts += weights * t
+        seconds += weights * (t * t)
+        stretches += weights * grid.stretch[i]
+        if grid.detailed:
+            total = grid.total[i] - total_centre
+            totals += weights * total
+            squares += weights * (grid.spread[i] + total * total)
+            products += weights * (total * t)
+    if stop == grid.count:
+        add_to(sums.uncovered + c, weights * (1.0 / grid.rule[stop - 1]))
+    add_to(mass + c, masses)
+    add_to(sums.mean + c, firsts)
+    add_to(sums.variance + c, seconds)
+    add_to(sums.excess + c, stretches)
+    add_to(sums.total + c, totals)
+    add_to(sums.total_variance + c, squares)
+    add_to(sums.covariance + c, products)
+
+
 cdef void reweight(
     const Grid* grid, const Block* block, const Posterior* whole,
     const double* shift, const double* information, Py_ssize_t count, Posteriors* edited,
@@ -126,43 +150,30 @@ cdef void reweight(
     cdef double centre = dot(grid.weight, grid.node, grid.count), anchor = grid.anchor, old_shift = block.shift
     cdef double total_centre = dot(grid.weight, grid.total, grid.count)
     cdef double offset = (old_shift - anchor) * tau - centre
-    cdef double t, weight, stretch, total, square, mean, scale, edge, whole_mean = whole.mean, whole_total = whole.total
-    cdef Py_ssize_t i, c, last = grid.count - 1
+    cdef double t, total, square, mean, scale, whole_mean = whole.mean, whole_total = whole.total
+    cdef Py_ssize_t i, c, padded = (count + 3) // 4 * 4
     # The new normal factor over the old is exp(t * (linear + quadratic * t)), with t measured from the mean.
     for c in range(count):
         quadratic[c] = 0.5 * (old - information[c])
         linear[c] = (shift[c] - old_shift) * tau * information[c] - 2.0 * quadratic[c] * offset
+    for c in range(count, padded):
+        quadratic[c] = linear[c] = 0.0
+    for c in range(padded):
         mass[c] = sums.excess[c] = sums.mean[c] = sums.variance[c] = sums.uncovered[c] = 0.0
         sums.total[c] = sums.total_variance[c] = sums.covariance[c] = 0.0
-    for i in range(grid.count):
-        t, weight = grid.node[i] - centre, grid.weight[i]
-        stretch = weight * grid.stretch[i]
-        if i == 0 or spacing == 0.0:
-            for c in range(count):
-                ratio[c] = fast_exp(t * (linear[c] + quadratic[c] * t))
-        if i == 0:
-            # On even nodes two products a node replace the exponential.
-            for c in range(count):
-                growth[c] = fast_exp(spacing * (linear[c] + quadratic[c] * (2.0 * t + spacing)))
-                acceleration[c] = fast_exp(2.0 * quadratic[c] * spacing * spacing)
-        if i == 0 or i == last:
-            edge = weight / grid.rule[i]
-            for c in range(count):
-                sums.uncovered[c] += edge * ratio[c]
-        if grid.detailed:
-            total = grid.total[i] - total_centre
-            square = grid.spread[i] + total * total
-            for c in range(count):
-                sums.total[c] += ratio[c] * (weight * total)
-                sums.total_variance[c] += ratio[c] * (weight * square)
-                sums.covariance[c] += ratio[c] * (weight * total * t)
-        for c in range(count):
-            mass[c] += ratio[c] * weight
-            sums.mean[c] += ratio[c] * (weight * t)
-            sums.variance[c] += ratio[c] * (weight * t * t)
-            sums.excess[c] += ratio[c] * stretch
-            ratio[c] *= growth[c]
-            growth[c] *= acceleration[c]
+    for i in range(grid.count if spacing == 0.0 else 1):
+        t = grid.node[i] - centre
+        for c in range(padded):
+            ratio[c] = fast_exp(t * (linear[c] + quadratic[c] * t))
+        # On even nodes two products a node replace the exponential.
+        for c in range(padded if i == 0 else 0):
+            growth[c] = fast_exp(spacing * (linear[c] + quadratic[c] * (2.0 * t + spacing)))
+            acceleration[c] = fast_exp(2.0 * quadratic[c] * spacing * spacing)
+        for c in range(padded // PACK):
+            add_nodes(
+                grid, i, i + 1 if spacing == 0.0 else grid.count, centre, total_centre, load(ratio + c * PACK),
+                load(growth + c * PACK), load(acceleration + c * PACK), c * PACK, mass, &sums,
+            )
     for c in range(count):
         scale = 1.0 / mass[c]
         mean, total = sums.mean[c] * scale, sums.total[c] * scale

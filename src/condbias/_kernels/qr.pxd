@@ -1,8 +1,8 @@
 # Least squares by Householder reflections, a tile of rows at a time. R is upper triangular, stored by rows.
 
 cdef enum:
-    TILE = 256
-    TILE_STRIDE = 264  # between a tile's columns; a power of two would crowd them into a few cache sets
+    TILE = 128
+    TILE_STRIDE = 136  # between a tile's columns; a power of two would crowd them into a few cache sets
 
 
 cdef void absorb_tile(double* r, Py_ssize_t size, double* tile, Py_ssize_t rows) noexcept nogil

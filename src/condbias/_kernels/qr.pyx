@@ -3,20 +3,8 @@
 from libc.math cimport fabs, sqrt
 
 from condbias._kernels.job cimport Doubles, fill
+from condbias._kernels.packs cimport PACK, Pack, load, store, total_of, zeros
 from condbias._kernels.sums cimport dot
-
-
-cdef inline double long_dot(const double* left, const double* right, Py_ssize_t count) noexcept nogil:
-    """With enough partial sums to hide the latency of each addition."""
-    cdef double lanes[16]
-    cdef Py_ssize_t i, lane, blocks = count // 16
-    fill(lanes, 16, 0.0)
-    for i in range(blocks):
-        for lane in range(16):
-            lanes[lane] += left[i * 16 + lane] * right[i * 16 + lane]
-    for lane in range(4):
-        lanes[lane] = (lanes[lane] + lanes[lane + 4]) + (lanes[lane + 8] + lanes[lane + 12])
-    return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3]) + dot(left + 16 * blocks, right + 16 * blocks, count % 16)
 
 
 cdef inline void subtract(Doubles target, const double* source, double factor, Py_ssize_t count) noexcept nogil:
@@ -25,45 +13,81 @@ cdef inline void subtract(Doubles target, const double* source, double factor, P
         target[i] -= factor * source[i]
 
 
+cdef inline void pad(double* tile, Py_ssize_t size, Py_ssize_t rows, Py_ssize_t padded) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(size if padded > rows else 0):
+        fill(tile + k * TILE_STRIDE + rows, padded - rows, 0.0)
+
+
+cdef inline void reflect(
+    double* r_row, const double* pivot, double* columns, int width, Py_ssize_t rows, double lead, double scale,
+) noexcept nogil:
+    """Applies one reflection to up to four columns, which share each load of the pivot."""
+    cdef Pack even[4]
+    cdef Pack odd[4]
+    cdef double factors[4]
+    cdef Pack first, second
+    cdef Py_ssize_t i
+    cdef int j
+    for j in range(width):
+        even[j] = odd[j] = zeros()
+    for i in range(rows // (2 * PACK)):
+        first, second = load(pivot + 2 * i * PACK), load(pivot + (2 * i + 1) * PACK)
+        for j in range(width):
+            even[j] += first * load(columns + j * TILE_STRIDE + 2 * i * PACK)
+            odd[j] += second * load(columns + j * TILE_STRIDE + (2 * i + 1) * PACK)
+    for j in range(width):
+        factors[j] = (lead * r_row[j] + total_of(even[j] + odd[j])) * scale
+        r_row[j] = factors[j] * lead - r_row[j]
+    for i in range(rows // PACK):
+        first = load(pivot + i * PACK)
+        for j in range(width):
+            store(columns + j * TILE_STRIDE + i * PACK, load(columns + j * TILE_STRIDE + i * PACK) - first * factors[j])
+
+
 cdef void absorb_tile(double* r, Py_ssize_t size, double* tile, Py_ssize_t rows) noexcept nogil:
     """Makes R the triangular factor of its own rows and the tile's. The tile is destroyed."""
     cdef double* pivot
-    cdef double square, norm, lead, scale, factor
-    cdef Py_ssize_t j, k
+    cdef double square, norm, lead, scale
+    cdef Py_ssize_t j, k, padded = (rows + 7) // 8 * 8
+    pad(tile, size, rows, padded)
     for k in range(size):
         pivot = tile + k * TILE_STRIDE
-        square = long_dot(pivot, pivot, rows)
+        square = dot(pivot, pivot, padded)
         if square == 0.0:
             continue
         norm = sqrt(r[k * size + k] * r[k * size + k] + square)
         lead = r[k * size + k] + norm
-        r[k * size + k], scale = norm, 1.0 / (norm * lead)
-        for j in range(k + 1, size):
-            factor = (lead * r[k * size + j] + long_dot(pivot, tile + j * TILE_STRIDE, rows)) * scale
-            r[k * size + j] = factor * lead - r[k * size + j]
-            subtract(tile + j * TILE_STRIDE, pivot, factor, rows)
+        r[k * size + k], scale, j = norm, 1.0 / (norm * lead), k + 1
+        while j + 4 <= size:
+            reflect(r + k * size + j, pivot, tile + j * TILE_STRIDE, 4, padded, lead, scale)
+            j += 4
+        if j + 2 <= size:
+            reflect(r + k * size + j, pivot, tile + j * TILE_STRIDE, 2, padded, lead, scale)
+            j += 2
+        if j < size:
+            reflect(r + k * size + j, pivot, tile + j * TILE_STRIDE, 1, padded, lead, scale)
 
 
 cdef void whiten_tile(const double* r, Py_ssize_t size, double* tile, Py_ssize_t rows) noexcept nogil:
     """Turns rows (x, y) into (q, residual), where q is the row of the orthogonal factor."""
-    cdef double lanes[32]
-    cdef double factor
-    cdef Py_ssize_t block, j, k, lane
+    cdef Pack sums[8]
+    cdef double factor, scale
+    cdef Py_ssize_t block, j, k, lane, blocks = (rows + 8 * PACK - 1) // (8 * PACK)
     cdef double* part
+    pad(tile, size, rows, blocks * 8 * PACK)
     for k in range(size):
-        fill(tile + k * TILE_STRIDE + rows, -rows & 31, 0.0)
-    for block in range((rows + 31) // 32):
-        part = tile + 32 * block
-        for k in range(size):
-            for lane in range(32):
-                lanes[lane] = part[k * TILE_STRIDE + lane]
+        scale = 1.0 / r[k * size + k] if k < size - 1 else 1.0
+        for block in range(blocks):
+            part = tile + 8 * PACK * block
+            for lane in range(8):
+                sums[lane] = load(part + k * TILE_STRIDE + lane * PACK)
             for j in range(k):
                 factor = r[j * size + k]
-                for lane in range(32):
-                    lanes[lane] -= factor * part[j * TILE_STRIDE + lane]
-            factor = 1.0 / r[k * size + k] if k < size - 1 else 1.0
-            for lane in range(32):
-                part[k * TILE_STRIDE + lane] = factor * lanes[lane]
+                for lane in range(8):
+                    sums[lane] -= load(part + j * TILE_STRIDE + lane * PACK) * factor
+            for lane in range(8):
+                store(part + k * TILE_STRIDE + lane * PACK, sums[lane] * scale)
 
 
 cdef Py_ssize_t first_dependent(const double* r, Py_ssize_t size, double* work) noexcept nogil:

@@ -2,6 +2,7 @@
 
 from condbias._kernels.bounds cimport CHUNK, Bound
 from condbias._kernels.job cimport Job
+from condbias._kernels.vecmath cimport at_least
 
 
 cdef extern from *:
@@ -64,3 +65,12 @@ cdef double bound_factor(
     const Bound* bound, double tau, double anchor, const double* node, Py_ssize_t count, bint detailed, Factor* factor,
 ) noexcept nogil
 cdef int build_grid(Grid* grid, const Block* block, double reach) except -1 nogil
+
+
+cdef inline double highest(const double* values, Py_ssize_t count) noexcept nogil:
+    """Nodes come in fours, and so does this."""
+    cdef double top = values[0]
+    cdef Py_ssize_t i
+    for i in range(0, count, 4):
+        top = at_least(top, at_least(at_least(values[i], values[i + 1]), at_least(values[i + 2], values[i + 3])))
+    return top

@@ -242,7 +242,7 @@ cdef double panel_width(const Grid* grid, const Block* block, double start, doub
 
 cdef int march(Grid* grid, const Block* block, double direction, double depth, double* top) except -1 nogil:
     """Appends panels from the anchor until the log density is `depth` below its `top`. Returns 0 on failure."""
-    cdef double start = 0.0, width = INFINITY, least, highest, change
+    cdef double start = 0.0, width = INFINITY, least, change
     cdef Py_ssize_t i, first
     while grid.count < MOST_NODES:
         first = grid.count
@@ -260,10 +260,7 @@ cdef int march(Grid* grid, const Block* block, double direction, double depth, d
         if width > least and (change > 36.0 or -change > (80.0 if grid.log_density[first] < top[0] - 20.0 else 36.0)):
             width *= at_least(24.0 / fabs(change), 1.0 / 64.0)
             continue
-        highest = grid.log_density[first]
-        for i in range(first, first + PANEL):
-            highest = at_least(highest, grid.log_density[i])
-        top[0] = at_least(top[0], highest)
+        top[0] = at_least(top[0], highest(grid.log_density + first, PANEL))
         grid.count += PANEL
         if grid.log_density[first + PANEL - 1] < top[0] - depth:
             return 1
@@ -327,9 +324,7 @@ cdef int build_grid(Grid* grid, const Block* block, double reach) except -1 nogi
             grid.node[i] = centre - half + i * grid.spacing
         fill(grid.rule, count, grid.spacing)
         evaluate(grid, block, 0, count)
-        top = grid.log_density[0]
-        for i in range(count):
-            top = at_least(top, grid.log_density[i])
+        top = highest(grid.log_density, count)
         # A mixture need not be concave.
         if at_least(grid.log_density[0], grid.log_density[count - 1]) < top - 0.5 * reach * reach + 1.0:
             return 0

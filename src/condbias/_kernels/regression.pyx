@@ -6,6 +6,7 @@ from libc.string cimport memcpy, memset
 from condbias._kernels.bounds cimport is_bounded
 from condbias._kernels.figures cimport BAD_DESIGN, BAD_ERROR, BAD_TARGET, OK, in_range, settings_of, usable_variance
 from condbias._kernels.job cimport allocate, doubles, fill, flag_row, flags_of, row, rows_of, spend
+from condbias._kernels.packs cimport PACK, load, store
 from condbias._kernels.qr cimport TILE_STRIDE, absorb_tile, first_dependent, solve_upper
 from condbias._kernels.sums cimport dot
 
@@ -72,30 +73,43 @@ cdef int check_units(const Regression* model, Py_ssize_t* culprit) noexcept nogi
     return OK
 
 
+cdef inline void put_four(double* column, const double* scale, double a, double b, double c, double d) noexcept nogil:
+    cdef double entries[4]
+    cdef Py_ssize_t i
+    entries[0], entries[1], entries[2], entries[3] = a, b, c, d
+    for i in range(4 // PACK):
+        store(column + i * PACK, load(entries + i * PACK) * load(scale + i * PACK))
+
+
 cdef bint next_tile(Regression* model, bint weighted) noexcept nogil:
     """Loads the exact units from `tile.next` on. Returns whether there were any."""
     cdef Units units = model.units
     cdef Tile* tile = &model.tile
     cdef double* columns = tile.columns
-    cdef const double* x
-    cdef double scale
-    cdef Py_ssize_t k, j, p = model.p, i = tile.next, rows = 0, count = model.unit_count
+    cdef const double* x[4]
+    cdef Py_ssize_t k, j, lane, p = model.p, i = tile.next, rows = 0, count = model.unit_count
+    cdef bint deleting = units.removed != NULL or units.deleted >= 0
     while i < count and rows < TILE:
         tile.position[rows] = i
-        rows += units.value[i] == units.value[i] and not is_deleted(&units, i)
+        rows += units.value[i] == units.value[i] and not (deleting and is_deleted(&units, i))
         i += 1
     tile.next, tile.rows = i, rows
-    fill(tile.scale, rows, 1.0)
+    for j in range(rows, (rows + 3) // 4 * 4):
+        tile.position[j] = tile.position[0]
+    fill(tile.scale, (rows + 3) // 4 * 4, 1.0)
     if weighted and units.variance != NULL:
         for j in range(rows):
             tile.scale[j] = units.variance[tile.position[j]]
         for j in range(rows):
             tile.scale[j] = 1.0 / sqrt(tile.scale[j])
-    for j in range(rows):
-        x, scale = units.design + tile.position[j] * p, tile.scale[j]
+    # Four rows at a time, so that each column is written a vector at a time.
+    for j in range(0, rows, 4):
+        for lane in range(4):
+            x[lane] = units.design + tile.position[j + lane] * p
         for k in range(p):
-            columns[k * TILE_STRIDE + j] = scale * x[k]
-        columns[p * TILE_STRIDE + j] = scale * units.value[tile.position[j]]
+            put_four(columns + k * TILE_STRIDE + j, tile.scale + j, x[0][k], x[1][k], x[2][k], x[3][k])
+    for j in range(rows):
+        columns[p * TILE_STRIDE + j] = tile.scale[j] * units.value[tile.position[j]]
     return rows > 0
 
 

@@ -41,7 +41,7 @@ cdef void loop(
         for j in range(total):
             operands[j] = <double*>arrays[j] + start if steps[j] == sizeof(double) else &buffers[j][0]
         for j in range(function.inputs):
-            if steps[j] != sizeof(double):
+            if steps[j] != sizeof(double) and (steps[j] or start == 0):
                 for i in range(size):
                     buffers[j][i] = (<double*>(arrays[j] + (start + i) * steps[j]))[0]
         function.kernel(size, operands)

@@ -52,6 +52,20 @@ cdef int make_room(Model* model) except -1 nogil:
     return 0
 
 
+cdef bint exact_units_sound(
+    const double* value, const double* variance, const double* lower, const double* upper, Py_ssize_t count,
+) noexcept nogil:
+    """A quick look at them all, which spares checking each. It does not say what is wrong."""
+    cdef Py_ssize_t i, faults = 0
+    for i in range(count):
+        faults |= 0 if (in_range(value[i]) & usable_variance(variance[i])) | (value[i] != value[i]) else -1
+    for i in range(count if lower != NULL else 0):
+        faults |= -1 if fabs(lower[i]) + 0.0 * value[i] < INFINITY else 0
+    for i in range(count if upper != NULL else 0):
+        faults |= -1 if fabs(upper[i]) + 0.0 * value[i] < INFINITY else 0
+    return faults == 0
+
+
 cdef int gather(Model* model, Py_ssize_t replicate, Py_ssize_t* culprit) except -1 nogil:
     """Returns a status. For bad input, `culprit` is the position at fault."""
     if model.scratch == NULL:
@@ -66,24 +80,28 @@ cdef int gather(Model* model, Py_ssize_t replicate, Py_ssize_t* culprit) except 
     cdef double y, quoted, variance, low, high
     cdef Py_ssize_t k, m, position
     cdef int status
+    cdef double* given = model.scratch
+    fill(given, model.unit_count if error == NULL else 0, 1.0)
+    for m in range(model.unit_count if error != NULL else 0):
+        given[m] = error[m] if population else error[m] * fabs(error[m])
+    cdef bint sound = exact_units_sound(value, given, lower, upper, model.unit_count)
     spend(model.job, 10.0 * members.count)
+    fill(members.exact, members.count, 1.0)
     for k in range(model.stratum_count):
         model.strata[k].first_pending = pending - model.pending
         for m in range(model.strata[k].first, model.strata[k + 1].first):
             position = members.position[m]
             if position < 0:
                 members.value[m], members.variance[m] = model.inputs.prior_mean[k], model.inputs.prior_variance[k]
-                members.exact[m] = 1.0
                 continue
-            y = value[position]
+            y = members.value[m] = value[position]
+            members.variance[m] = given[position]
+            if sound and y == y:
+                continue
             quoted = error[position] if error != NULL else 1.0
-            variance = quoted if population else quoted * fabs(quoted)
+            variance = given[position]
             low = lower[position] if lower != NULL else NAN
             high = upper[position] if upper != NULL else NAN
-            members.value[m], members.variance[m], members.exact[m] = y, variance, 1.0
-            if in_range(y) and usable_variance(variance) and not (in_range(low) or in_range(high)):
-                if not (fabs(low) < INFINITY or fabs(high) < INFINITY):
-                    continue
             status = read_limits(y, &low, &high)
             missing = y != y and quoted != quoted and not population
             if status == OK and not (usable_variance(variance) or missing):

@@ -5,7 +5,7 @@ from libc.string cimport memset
 
 from condbias._kernels.additive cimport AdditiveSpace, delete_additive, solve_additive
 from condbias._kernels.changes cimport (
-    Baseline, Changes, Wants, add_normal_strata, reserve_changes, set_scales, start_sums, wants_of, with_estimate,
+    SUM_TARGET, Baseline, Changes, Wants, add_normal_strata, reserve_changes, set_scales, start_sums, wants_of, with_estimate,
 )
 from condbias._kernels.downdates cimport list_deletions
 from condbias._kernels.figures cimport (
@@ -14,7 +14,7 @@ from condbias._kernels.figures cimport (
 from condbias._kernels.job cimport Job, positions_of, row, rows_of, start_job
 from condbias._kernels.joint cimport JointSpace, add_joint, find_added_scatter, solve_joint
 from condbias._kernels.joint_changes cimport add_joint_changes
-from condbias._kernels.pairwise cimport add_pairwise
+from condbias._kernels.pairwise cimport add_pairwise, predict_fit
 from condbias._kernels.pairwise_changes cimport add_pairwise_changes
 from condbias._kernels.pooled cimport PooledSpace, delete_pooled, report_pooled, summarise_pooled
 from condbias._kernels.reports cimport (
@@ -80,8 +80,11 @@ cdef int solve(Run* run, double extra_variance, bint with_prior, Wants wants, bi
     set_scales(model, &run.fit)
     if integrating:
         add_joint(&run.joint, &run.fit)
-    elif model.bound_count and (wants.target or wants.risk or predicting):
-        add_pairwise(model, &run.fit, wants)
+    elif model.bound_count:
+        if wants.target or predicting:
+            predict_fit(model, run.fit.scale[0], run.fit.sums[SUM_TARGET])
+        if wants.risk:
+            add_pairwise(model, &run.fit, Wants(False, False, True))
     return 0
 
 

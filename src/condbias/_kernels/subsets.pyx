@@ -8,12 +8,12 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
+from condbias._kernels.packs cimport PACK, Pack, load, magnitudes, total_of, zeros
 from condbias._kernels.job cimport (
     Flags, Job, Rows, doubles, flag_row, flags_of, indices, positions_of, row, rows_of, spend, start_job,
     writable, writable_codes, writable_positions,
 )
 from condbias._kernels.selection cimport Cut, cut_at, most_within
-from condbias._kernels.sums cimport LANES, lane_total
 
 include "regression_subsets.pxi"
 
@@ -85,29 +85,24 @@ cdef Centre centre_of(
     const double* value, const double* weight, Py_ssize_t count, double origin,
 ) noexcept nogil:
     """Moves the origin until it is among the values that matter, however far off a slight one lies."""
-    cdef double total[LANES]
-    cdef double signed_sum[LANES]
-    cdef double distance[LANES]
-    cdef double term
-    cdef Py_ssize_t i, lane, blocks = count // LANES
+    cdef Pack totals, signed_sums, distances, terms
+    cdef double total, signed_sum, distance
+    cdef Py_ssize_t i
     cdef Centre centre
     # Each pass gains 15 digits, and a double spans fewer than 640.
     for _ in range(44):
-        for lane in range(<Py_ssize_t>LANES):
-            total[lane] = signed_sum[lane] = distance[lane] = 0.0
-        for i in range(blocks):
-            for lane in range(<Py_ssize_t>LANES):
-                term = weight[i * LANES + lane] * (value[i * LANES + lane] - origin)
-                total[lane] += weight[i * LANES + lane]
-                signed_sum[lane] += term
-                distance[lane] += fabs(term)
-        for i in range(blocks * LANES, count):
-            term = weight[i] * (value[i] - origin)
-            total[0] += weight[i]
-            signed_sum[0] += term
-            distance[0] += fabs(term)
-        term = lane_total(total)
-        centre = Centre(origin, lane_total(signed_sum) / term, term, lane_total(distance) / term)
+        totals = signed_sums = distances = zeros()
+        for i in range(count // PACK):
+            terms = load(weight + i * PACK) * (load(value + i * PACK) - origin)
+            totals += load(weight + i * PACK)
+            signed_sums += terms
+            distances += magnitudes(terms)
+        total, signed_sum, distance = total_of(totals), total_of(signed_sums), total_of(distances)
+        for i in range(count - count % PACK, count):
+            total += weight[i]
+            signed_sum += weight[i] * (value[i] - origin)
+            distance += fabs(weight[i] * (value[i] - origin))
+        centre = Centre(origin, signed_sum / total, total, distance / total)
         origin += centre.shift
         if origin == centre.origin or fabs(centre.shift) <= 0.9 * centre.spread:
             break

@@ -1,7 +1,6 @@
-# Sums and weighted means. Lanes of partial sums vectorise without letting the compiler reorder anything.
+# Sums and weighted means.
 
-cdef enum:
-    LANES = 8
+from condbias._kernels.packs cimport PACK, Pack, load, total_of, zeros
 
 
 # The weighted mean is origin + shift, so that values far from zero keep their differences.
@@ -12,24 +11,19 @@ cdef struct Summary:
     double rss
 
 
-cdef inline double lane_total(const double* lanes) noexcept nogil:
-    return ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6])) + ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]))
-
-
 cdef inline double dot(const double* left, const double* right, Py_ssize_t count) noexcept nogil:
-    cdef double lanes[LANES]
+    cdef Pack even = zeros(), odd = zeros()
     cdef double rest = 0.0
-    cdef Py_ssize_t i, lane, blocks = count // LANES
-    for i in range(blocks * LANES, count):
-        rest += left[i] * right[i]
-    if blocks == 0:
-        return rest
-    for lane in range(<Py_ssize_t>LANES):
-        lanes[lane] = 0.0
-    for i in range(blocks):
-        for lane in range(<Py_ssize_t>LANES):
-            lanes[lane] += left[i * LANES + lane] * right[i * LANES + lane]
-    return lane_total(lanes) + rest
+    cdef Py_ssize_t i = 0
+    while i + 2 * PACK <= count:
+        even += load(left + i) * load(right + i)
+        odd += load(left + i + PACK) * load(right + i + PACK)
+        i += 2 * PACK
+    if i + PACK <= count:
+        even += load(left + i) * load(right + i)
+    for i in range(count & (PACK - 1)):
+        rest += left[count - 1 - i] * right[count - 1 - i]
+    return rest if count < PACK else total_of(even + odd) + rest
 
 
 cdef void sums_about(

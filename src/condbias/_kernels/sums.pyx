@@ -5,27 +5,21 @@ cdef void sums_about(
     const double* value, const double* weight, Py_ssize_t count, double origin, double* sums,
 ) noexcept nogil:
     """The sums of weight * (value - origin)^k for k = 0, 1, 2."""
-    cdef double total[LANES]
-    cdef double first[LANES]
-    cdef double second[LANES]
+    cdef Pack total = zeros(), first = zeros(), second = zeros(), deviations, pulls
     cdef double deviation, rest0 = 0.0, rest1 = 0.0, rest2 = 0.0
-    cdef Py_ssize_t i, lane, blocks = count // LANES
-    for lane in range(<Py_ssize_t>LANES):
-        total[lane] = first[lane] = second[lane] = 0.0
-    for i in range(blocks):
-        for lane in range(<Py_ssize_t>LANES):
-            deviation = value[i * LANES + lane] - origin
-            total[lane] += weight[i * LANES + lane]
-            first[lane] += weight[i * LANES + lane] * deviation
-            second[lane] += weight[i * LANES + lane] * deviation * deviation
-    for i in range(blocks * LANES, count):
+    cdef Py_ssize_t i
+    for i in range(count // PACK):
+        deviations = load(value + i * PACK) - origin
+        pulls = load(weight + i * PACK) * deviations
+        total += load(weight + i * PACK)
+        first += pulls
+        second += pulls * deviations
+    for i in range(count - (count & (PACK - 1)), count):
         deviation = value[i] - origin
         rest0 += weight[i]
         rest1 += weight[i] * deviation
         rest2 += weight[i] * deviation * deviation
-    sums[0] = lane_total(total) + rest0
-    sums[1] = lane_total(first) + rest1
-    sums[2] = lane_total(second) + rest2
+    sums[0], sums[1], sums[2] = total_of(total) + rest0, total_of(first) + rest1, total_of(second) + rest2
 
 
 cdef Summary summarise(const double* value, const double* weight, Py_ssize_t count) noexcept nogil:
