@@ -21,7 +21,8 @@ if cc.get_argument_syntax() == 'msvc'
 else
   common_args += ['-fno-trapping-math', '-fno-math-errno', '-ffp-contract=fast']
   if cc.get_id() == 'gcc'
-    common_args += '--param=vect-max-version-for-alias-checks=40'
+    # Jump threading turns chains of selects into branches, which GCC then cannot vectorise.
+    common_args += ['--param=vect-max-version-for-alias-checks=40', '-fno-thread-jumps']
   endif
   avx2_args = ['-mavx2', '-mfma']
   if not get_option('debug')

@@ -53,7 +53,8 @@ def measure(rng, only):
         slower, larger = times[1] / times[0], peaks[1] / peaks[0]
         verdict = " MISSED" * (slower > MOST_TIME or larger > MOST_MEMORY)
         print(
-            f"| {size:,} → {10 * size:,} {name} | {' → '.join(map(duration, times))} | {slower:.1f}×{verdict} "
+            f"| {size:,} → {10 * size:,} {name} | {' → '.join(map(duration, times))} "
+            f"| {slower:.1f}×{verdict} "
             f"| {' → '.join(map(megabytes, peaks))} | {larger:.1f}× |",
             flush=True,
         )

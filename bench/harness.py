@@ -120,9 +120,10 @@ def measure(case):
         ratio = theirs / ours
         missed = ratio < case.target
         verdict = " MISSED" * bool(missed) + " ANSWERS DIFFER" * (not same)
+        target = f"{case.target:,.4g}×" if case.target else "none"
         shown = f"{ratio:,.0f}" if ratio >= 20 else f"{ratio:.1f}" if ratio >= 2 else f"{ratio:.2f}"
         print(
-            f"{lead} {name} | {duration(theirs)} | {shown}×{verdict} | {case.target:,g}× | {memory}, {peak} |",
+            f"{lead} {name} | {duration(theirs)} | {shown}×{verdict} | {target} | {memory}, {peak} |",
             flush=True,
         )
         passed &= not verdict

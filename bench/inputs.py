@@ -12,7 +12,7 @@ def exact_results(rng, shape, shared=True, scatter=1.3):
 
 
 def like_the_paper(rng, replicates):
-    """Groups of 40, 6 and 11, with 2, 1 and 2 results reported as lower bounds a little below their values."""
+    """Groups of 40, 6 and 11, with 2, 1 and 2 results reported as lower bounds just below their values."""
     value, error = exact_results(rng, (replicates, 57))
     lower = np.full(value.shape, np.nan)
     lower[:, PAPER_BOUNDED] = value[:, PAPER_BOUNDED] - error[PAPER_BOUNDED] * rng.uniform(

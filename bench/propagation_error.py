@@ -26,7 +26,9 @@ def simulate(rng, columns, units, share):
 
 def main():
     rng = np.random.default_rng(0)
-    print("| p | Sampled | Bounded | Problems | Estimate, in √risk | √risk | σ |\n|---|---|---|---|---|---|---|")
+    print(
+        "| p | Sampled | Bounded | Problems | Estimate, in √risk | √risk | σ |\n|---|---|---|---|---|---|---|"
+    )
     for columns, units, share in [(2, 12, 0.3), (2, 12, 0.6), (2, 40, 0.5), (3, 15, 0.3), (3, 20, 0.6)]:
         errors = []
         for _ in range(PROBLEMS):
@@ -39,7 +41,11 @@ def main():
             misses = (fit.estimate - exact.estimate) / exact.std_error, fit.std_error / exact.std_error - 1
             errors.append(np.abs([*misses, fit.sigma / exact.sigma - 1]))
         estimate, root, sigma = np.max(errors, axis=0)
-        print(f"| {columns} | {units} | {share:.0%} | {len(errors)} | {estimate:.4f} | {root:.1%} | {sigma:.2%} |", flush=True)
+        print(
+            f"| {columns} | {units} | {share:.0%} | {len(errors)} "
+            f"| {estimate:.4f} | {root:.1%} | {sigma:.2%} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -15,7 +15,9 @@ def show_top(title, fit, count=12):
     influence = fit.influence()
     print(f"\n{title}\n{'result':>8}{'Q':>9}{'without it':>12}{'√risk':>8}")
     for row in influence.ranking[:count]:
-        figures = f"{influence.measure[row]:9.2f}{influence.estimate[row]:12.2f}{influence.risk[row] ** 0.5:8.2f}"
+        figures = (
+            f"{influence.measure[row]:9.2f}{influence.estimate[row]:12.2f}{influence.risk[row] ** 0.5:8.2f}"
+        )
         print(f"{influence.labels[row]:>8}{figures}")
 
 

@@ -28,7 +28,9 @@ def table(seed, n, groups, share=0.1, missing=False, precise=False, scatter=1.5)
 def assert_matches_refits(fit, influence, deletions, columns):
     for row, positions in deletions.items():
         refit = fit.without(positions)
-        assert abs(influence.bias[row] - (fit.estimate - refit.estimate)) < 1e-8 * refit.std_error + 4e-16 * abs(fit.estimate)
+        assert abs(
+            influence.bias[row] - (fit.estimate - refit.estimate)
+        ) < 1e-8 * refit.std_error + 4e-16 * abs(fit.estimate)
         for name in columns:
             assert_allclose(getattr(influence, name)[row], getattr(refit, name), rtol=1e-8, err_msg=name)
 
@@ -93,8 +95,12 @@ def test_a_million_unobserved_units():
     coef, rss = np.linalg.lstsq(X[:700], y[:700], rcond=None)[:2]
     rest = X[700:].sum(axis=0)
     assert_allclose(fit.estimate, y[:700].sum() + rest @ coef, rtol=1e-12)
-    assert_allclose(fit.risk, rss / 698 * (10**6 - 700 + rest @ np.linalg.solve(X[:700].T @ X[:700], rest)), rtol=1e-11)
-    assert_matches_refits(fit, fit.influence(), {row: [row] for row in (0, 255, 256, 699, 700)}, ["risk", "sigma"])
+    assert_allclose(
+        fit.risk, rss / 698 * (10**6 - 700 + rest @ np.linalg.solve(X[:700].T @ X[:700], rest)), rtol=1e-11
+    )
+    assert_matches_refits(
+        fit, fit.influence(), {row: [row] for row in (0, 255, 256, 699, 700)}, ["risk", "sigma"]
+    )
 
 
 def test_deletions_in_a_quadratic_in_calendar_year_match_the_centred_model():

@@ -1,4 +1,4 @@
-"""What can be checked of Fernández-Ponce and others (2012), who do not print the results that they analyse."""
+"""What can be checked of Fernández-Ponce and others (2012), who do not print their data."""
 
 import numpy as np
 import pytest
@@ -8,10 +8,14 @@ import condbias as cb
 
 
 def test_table_2_follows_from_a_normal_predictive():
-    """Its two LSC predictions fit equation 3.6 at one mean and deviation, that mean being Table 7's median."""
+    """Its two LSC predictions fit equation 3.6 at one deviation and one mean, Table 7's median."""
     mean, deviation = 28417.5, 4686.4
     fit = cb.consensus(
-        [mean, nan, nan, nan], [1e-9, 1, 1, 1], lower=[nan, 35300, 25400, nan], sigma=deviation, method="pairwise"
+        [mean, nan, nan, nan],
+        [1e-9, 1, 1, 1],
+        lower=[nan, 35300, 25400, nan],
+        sigma=deviation,
+        method="pairwise",
     )
     assert fit.completed[1:3] == pytest.approx([37378, 30470.5], abs=0.1)
     assert round(fit.completed[3], -1) == 28420

@@ -29,7 +29,9 @@ def test_viri_matches_metafor(viri, sample):
         assert_allclose(fit.estimate, rows["mean"].iloc[0], rtol=1e-13)
         assert_allclose(fit.influence().estimate, rows.mean_without, rtol=1e-13)
     additive = cb.consensus(rows.s_mean, rows.s_sd, dispersion="additive")
-    assert_allclose([additive.estimate, additive.tau], [rows.mandel_paule.iloc[0], rows.tau.iloc[0]], rtol=1e-11)
+    assert_allclose(
+        [additive.estimate, additive.tau], [rows.mandel_paule.iloc[0], rows.tau.iloc[0]], rtol=1e-11
+    )
     assert_allclose(additive.influence().estimate, rows.mandel_paule_without, rtol=1e-11)
 
 
@@ -48,19 +50,27 @@ def test_lead_in_wine(shared):
 
 
 def test_hospital_total_matches_lm(shared):
-    """R: lm(y ~ 0 + x, weights = 1 / x) on every tenth hospital, with hatvalues, rstudent and cooks.distance."""
+    """R's lm(y ~ 0 + x, weights = 1 / x) on every tenth hospital, and its diagnostics."""
     hospitals = pd.read_csv(shared / "data" / "hospital.csv")
     fit = cb.predict(hospitals.y.where(hospitals.index % 10 == 0), hospitals.x, variance=hospitals.x)
     influence = fit.influence()
-    assert_allclose([*fit.coef, fit.sigma, fit.estimate], [3.00969115116384, 16.7932241362597, 324914.217915044], rtol=1e-12)
+    assert_allclose(
+        [*fit.coef, fit.sigma, fit.estimate],
+        [3.00969115116384, 16.7932241362597, 324914.217915044],
+        rtol=1e-12,
+    )
     diagnostics = influence.leverage, influence.studentized_residual, influence.cooks_distance
-    assert_allclose([column[390] for column in diagnostics], [0.0848655013132869, -1.94968717024706, 0.328890362041782], rtol=1e-11)
+    assert_allclose(
+        [column[390] for column in diagnostics],
+        [0.0848655013132869, -1.94968717024706, 0.328890362041782],
+        rtol=1e-11,
+    )
     low, high = fit.conf_int()
     assert low < hospitals.y.sum() == 320159 < high
 
 
 def test_tobin_matches_survreg_at_its_scale(shared):
-    """survreg gives the posterior's mode and we its mean, which 13 bounds in 20 put about a tenth of an error apart."""
+    """survreg gives the posterior's mode and we its mean, so the two are near but not equal."""
     rows = pd.read_csv(shared / "data" / "tobin.csv")
     X = np.column_stack([np.ones(len(rows)), rows.age, rows.quant])
     data = {"y": rows.durable.where(rows.durable > 0), "X": X, "upper": np.where(rows.durable > 0, np.nan, 0)}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -54,4 +55,10 @@ def data_of(problem: Problem) -> Data:
             error = np.sqrt(problem.variances())
     labels = np.arange(problem.units) if problem.labels is None else problem.labels
     rows = problem.value, error, *problem.limits(), problem.exact(), problem.bounded(), ~problem.kept()
-    return Data(np.broadcast_to(labels, problem.units), group, *map(shaped, rows), quoted=problem.settings.quoted)  # type: ignore[misc]
+    fields: list[Any] = [
+        np.broadcast_to(labels, problem.units),
+        group,
+        *map(shaped, rows),
+        problem.settings.quoted,
+    ]
+    return Data(*fields)

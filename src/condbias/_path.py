@@ -68,7 +68,7 @@ def deletion_path(problem: Problem, steps: int, rerank: bool) -> DeletionPath:
     bias = figures["estimate"][:, :1] - figures["estimate"]
     labels = removed if problem.labels is None else problem.labels[removed]
     largest = np.nan_to_num(np.abs(bias), nan=-1.0).argmax(axis=1)
-    fields = {"removed": removed, "labels": labels, "bias": bias, **figures}
+    fields: dict[str, Any] = {"removed": removed, "labels": labels, "bias": bias, **figures}
     if problem.batched:
         return DeletionPath(**fields, largest_shift=largest)
     return DeletionPath(**{name: rows[0] for name, rows in fields.items()}, largest_shift=int(largest[0]))

@@ -114,7 +114,9 @@ def _cells(columns: Columns, max_rows: int | None) -> tuple[list[tuple[list[str]
 
 
 def _align(texts: list[str], numeric: bool) -> list[str]:
-    texts = [clipped(text, _CELL_WIDTH if width_of(text) <= len(text) else _CELL_WIDTH // 2) for text in texts]
+    texts = [
+        clipped(text, _CELL_WIDTH if width_of(text) <= len(text) else _CELL_WIDTH // 2) for text in texts
+    ]
     widths = list(map(width_of, texts))
     width = max(widths)
     gaps = (" " * (width - own) for own in widths)

@@ -128,7 +128,9 @@ class Joint:
 
     def score(self, log_sigma):
         """The derivative of the log likelihood."""
-        size = self.predictive.regression.dof + sum(block.dimensions for block in self.truncate(math.exp(log_sigma)))
+        size = self.predictive.regression.dof + sum(
+            block.dimensions for block in self.truncate(math.exp(log_sigma))
+        )
         return size * math.expm1(2 * self.ascent(log_sigma))
 
     def ascent(self, log_sigma):

@@ -15,4 +15,6 @@ cdef struct AdditiveSpace:
 
 
 cdef int solve_additive(AdditiveSpace* space, const Model* model, Py_ssize_t replicate) except -1 nogil
-cdef Py_ssize_t delete_additive(AdditiveSpace* space, const Model* model, Output* output, Py_ssize_t replicate) except -1 nogil
+cdef Py_ssize_t delete_additive(
+    AdditiveSpace* space, const Model* model, Output* output, Py_ssize_t replicate,
+) except -1 nogil

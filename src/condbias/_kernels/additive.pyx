@@ -33,7 +33,9 @@ cdef struct Ladder:
     Summary summaries[MOST_DEGREES]
 
 
-cdef Summary summarise_at(double* weight, const double* value, const double* error, Py_ssize_t count, double extra) noexcept nogil:
+cdef Summary summarise_at(
+    double* weight, const double* value, const double* error, Py_ssize_t count, double extra,
+) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(count):
         weight[i] = 1.0 / (error[i] * error[i] + extra)
@@ -64,7 +66,9 @@ cdef int solve_additive(AdditiveSpace* space, const Model* model, Py_ssize_t rep
     return False
 
 
-cdef void build_ladder(AdditiveSpace* space, const double* value, const double* error, Py_ssize_t count, Ladder* ladder) noexcept nogil:
+cdef void build_ladder(
+    AdditiveSpace* space, const double* value, const double* error, Py_ssize_t count, Ladder* ladder,
+) noexcept nogil:
     cdef Summary whole = space.summary
     cdef double least = INFINITY, largest_drop = 0.0, drop, low, high, excess = whole.rss - (count - 2.0)
     cdef Py_ssize_t i
@@ -110,7 +114,9 @@ cdef void tabulate(
         divide_differences(&ladder.nodes, table + k * CHUNK, ROWS * CHUNK, count)
 
 
-cdef void find_steps(const Ladder* ladder, const double* table, Py_ssize_t count, double dof, double* step, double* doubt) noexcept nogil:
+cdef void find_steps(
+    const Ladder* ladder, const double* table, Py_ssize_t count, double dof, double* step, double* doubt,
+) noexcept nogil:
     cdef double chi2[CHUNK]
     cdef double slope[CHUNK]
     cdef double low = ladder.nodes.low, high = ladder.nodes.high, zero = ladder.least_step
@@ -125,7 +131,9 @@ cdef void find_steps(const Ladder* ladder, const double* table, Py_ssize_t count
         doubt[i] += 0.0 if (fabs(chi2[i] - dof) < 1e-12 * dof) | ((step[i] <= zero) & (chi2[i] < dof)) else 1.0
 
 
-cdef Py_ssize_t delete_additive(AdditiveSpace* space, const Model* model, Output* output, Py_ssize_t replicate) except -1 nogil:
+cdef Py_ssize_t delete_additive(
+    AdditiveSpace* space, const Model* model, Output* output, Py_ssize_t replicate,
+) except -1 nogil:
     """Writes every deletion from a solved fit. Lists in `space.doubted`, and counts, those that must be refitted."""
     cdef double table[MOST_DEGREES * ROWS * CHUNK]
     cdef double at_root[ROWS][CHUNK]

@@ -91,7 +91,8 @@ cdef inline void add_normal_terms(const Model* model, Changes* changes, int kind
             continue
         offset = stratum.origin - model.reference
         old = normal_term(
-            kind, offset, stratum.block.information, 1.0 / stratum.block.information, stratum.block.shift, stratum.drift,
+            kind, offset, stratum.block.information, 1.0 / stratum.block.information, stratum.block.shift,
+            stratum.drift,
         )
         whole += old
         if edits.change == NULL:

@@ -29,7 +29,9 @@ cdef inline void place_nodes(Nodes* nodes, int count, double low, double high) n
         nodes.at[k] = 0.5 * (low + high) + 0.5 * (high - low) * cos(M_PI * (k // 2 + 0.5) / count) * (1 - 2 * (k % 2))
 
 
-cdef inline void divide_differences(const Nodes* nodes, double* values, Py_ssize_t stride, Py_ssize_t count) noexcept nogil:
+cdef inline void divide_differences(
+    const Nodes* nodes, double* values, Py_ssize_t stride, Py_ssize_t count,
+) noexcept nogil:
     """Turns function i's value at node k, values[k * stride + i], into its Newton coefficient."""
     cdef double* upper
     cdef double* lower

@@ -21,6 +21,8 @@ cdef struct Moments:
     double risk    # in units of sigma²
 
 
-cdef int pairwise_moments(Job* job, Cluster* cluster, double scale, bint with_risk, double* deviation, Moments* out) except -1 nogil
+cdef int pairwise_moments(
+    Job* job, Cluster* cluster, double scale, bint with_risk, double* deviation, Moments* out,
+) except -1 nogil
 cdef int few_moments(Grid* grid, Cluster* cluster, double tau, Moments* out) except -1 nogil
 cdef int line_moments(Grid* grid, Cluster* cluster, double tau, bint final, Moments* out) except -1 nogil

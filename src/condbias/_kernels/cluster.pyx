@@ -4,7 +4,8 @@ from libc.math cimport fabs, sqrt
 
 from condbias._kernels.bivariate cimport rectangle_moments
 from condbias._kernels.bounds cimport (
-    CHUNK, PairQueue, Truncations, flush_pairs, queue_pair, set_limits, truncate, truncate_mixed, truncated_mean, usable_upper,
+    CHUNK, PairQueue, Truncations, flush_pairs, queue_pair, set_limits, truncate, truncate_mixed, truncated_mean,
+    usable_upper,
 )
 from condbias._kernels.figures cimport reciprocal
 from condbias._kernels.job cimport fill, spend
@@ -35,7 +36,9 @@ cdef inline double with_drift(const Cluster* cluster, Py_ssize_t j) noexcept nog
     return dot(cluster.loadings + j * cluster.dimension, cluster.drift, cluster.dimension)
 
 
-cdef int pairwise_moments(Job* job, Cluster* cluster, double scale, bint with_risk, double* deviation, Moments* out) except -1 nogil:
+cdef int pairwise_moments(
+    Job* job, Cluster* cluster, double scale, bint with_risk, double* deviation, Moments* out,
+) except -1 nogil:
     """`deviation` is room for one number for each bound."""
     cdef Truncations t
     cdef PairQueue queue
@@ -97,7 +100,9 @@ cdef void regress_on_pair(const Cluster* cluster, Pair* pair) noexcept nogil:
     decorrelate(pair, with_total, with_difference, pair.slope)
     pair.residual = (pair.slope[0] * own[0]) ** 2 + (pair.slope[1] * own[1]) ** 2
     for i in range(d):
-        pair.residual += (cluster.drift[i] - pair.slope[0] * first[i] * scale[0] - pair.slope[1] * second[i] * scale[1]) ** 2
+        pair.residual += (
+            cluster.drift[i] - pair.slope[0] * first[i] * scale[0] - pair.slope[1] * second[i] * scale[1]
+        ) ** 2
     for j in range(cluster.count):
         pair.slope[j] += cluster.bounds[j].weight * pair.deviation[j]
 
@@ -148,13 +153,17 @@ cdef int few_moments(Grid* grid, Cluster* cluster, double tau, Moments* out) exc
     elif fabs(rho) > 0.999:
         one_factor_moments(grid, cluster, &pair, tau, t.mean, out)
     else:
-        rectangle_moments(1, t.a, t.b, t.a + 1, t.b + 1, &rho, t.mean, t.mean + 1, t.variance, t.variance + 1, &covariance)
+        rectangle_moments(
+            1, t.a, t.b, t.a + 1, t.b + 1, &rho, t.mean, t.mean + 1, t.variance, t.variance + 1, &covariance,
+        )
     decorrelate(&pair, t.mean[0] + t.mean[1], t.mean[0] - t.mean[1], pull)
     if not fabs(rho) > 0.999:
         out.excess = ((t.variance[0] + t.variance[1] - 2.0 * rho * covariance) / (pair.along * pair.across)
                       + dot(t.mean, pull, 2) - 2.0)
         out.target = dot(slope, t.mean, 2) / tau
-        out.risk = slope[0] * slope[0] * t.variance[0] + slope[1] * (2.0 * slope[0] * covariance + slope[1] * t.variance[1])
+        out.risk = slope[0] * slope[0] * t.variance[0] + slope[1] * (
+            2.0 * slope[0] * covariance + slope[1] * t.variance[1]
+        )
     out.risk = at_least(out.risk, 0.0) + pair.residual
     fill(cluster.mean, cluster.dimension, 0.0)
     for j in range(cluster.count):
@@ -176,5 +185,7 @@ cdef int line_moments(Grid* grid, Cluster* cluster, double tau, bint final, Mome
     if final:
         predict_bounds(grid, &block)
     cluster.mean[0] = posterior.mean
-    out[0] = Moments(posterior.excess, target_of(&posterior, cluster.drift[0]), unit_risk_of(&posterior, cluster.drift[0]))
+    out[0] = Moments(
+        posterior.excess, target_of(&posterior, cluster.drift[0]), unit_risk_of(&posterior, cluster.drift[0]),
+    )
     return 0

@@ -60,7 +60,9 @@ cdef Py_ssize_t downdate_sets(
     return end
 
 
-cdef void resum(Model* model, Changes* changes, const Stratum* stratum, Py_ssize_t e, const Py_ssize_t* sets) noexcept nogil:
+cdef void resum(
+    Model* model, Changes* changes, const Stratum* stratum, Py_ssize_t e, const Py_ssize_t* sets,
+) noexcept nogil:
     """Sums a stratum again for an edit that takes nearly all its weight, where a downdate would cancel."""
     cdef Members members = model.members
     cdef Py_ssize_t m, c = change_of(&changes.edits, e), first = stratum.first, count = stratum[1].first - first

@@ -58,7 +58,8 @@ cdef double rough_balance(const Model* model, double tau) noexcept nogil:
 cdef int seek_other_maxima(JointSpace* space, ScaleEquation* equation) except -1 nogil:
     """With missing errors, a bound may be explained by a wide error or by a large sigma. Takes the likelier."""
     cdef Model* model = space.model
-    cdef double span = 0.0, bumps = 0.0, ratio, found = -log(model.sigma), x, here, value, previous = 1.0, best = -INFINITY
+    cdef double span = 0.0, bumps = 0.0, ratio, found = -log(model.sigma), x
+    cdef double here, value, previous = 1.0, best = -INFINITY
     cdef Py_ssize_t j
     for j in range(model.bound_count):
         if model.bounds[j].components > 1:

@@ -113,7 +113,10 @@ cdef int sum_at(JointSpace* space, Changes* changes, double tau, double* sums) e
         first = stratum.first_edit
         while first < stratum[1].first_edit:
             size = min(<Py_ssize_t>CHUNK, stratum[1].first_edit - first)
-            reweight(&space.grid, &stratum.block, &unedited, edits.shift + first, edits.information + first, size, &edited)
+            reweight(
+                &space.grid, &stratum.block, &unedited, edits.shift + first, edits.information + first, size,
+                &edited,
+            )
             spend(model.job, 3.0 * size * space.grid.count)
             edited_terms(&edited, stratum.origin - model.reference, edits.drift + first, size, &terms)
             for i in range(size):
@@ -156,7 +159,9 @@ cdef void span_roots(Changes* changes, double tau, const double* excess, double*
             low[0], high[0] = at_most(low[0], step), at_least(high[0], step)
 
 
-cdef void solve_roots(Changes* changes, const Nodes* nodes, double tau, const double* table, double* step) noexcept nogil:
+cdef void solve_roots(
+    Changes* changes, const Nodes* nodes, double tau, const double* table, double* step,
+) noexcept nogil:
     """Newton's method on each change's equation for sigma."""
     cdef Py_ssize_t c, count = changes.count
     cdef double* excess = changes.scratch[1]

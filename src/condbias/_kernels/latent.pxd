@@ -39,5 +39,7 @@ cdef struct Latent:
     Grid grid
 
 
-cdef int open_latent(Latent* latent, Job* job, Settings settings, Py_ssize_t dimension, Py_ssize_t count) except -1 nogil
+cdef int open_latent(
+    Latent* latent, Job* job, Settings settings, Py_ssize_t dimension, Py_ssize_t count,
+) except -1 nogil
 cdef int solve_latent(Latent* latent, bint with_risk) except -1 nogil

@@ -12,7 +12,9 @@ from condbias._kernels.roots cimport ScaleEquation, solve_scale
 from condbias._kernels.sums cimport dot
 
 
-cdef int open_latent(Latent* latent, Job* job, Settings settings, Py_ssize_t dimension, Py_ssize_t count) except -1 nogil:
+cdef int open_latent(
+    Latent* latent, Job* job, Settings settings, Py_ssize_t dimension, Py_ssize_t count,
+) except -1 nogil:
     """Makes room for `count` bounds and forgets the last problem. The dimension never changes."""
     cdef Py_ssize_t size = max(count, 2 * latent.capacity, 1)
     latent.job, latent.grid.job, latent.settings, latent.dimension = job, job, settings, dimension
@@ -152,7 +154,9 @@ cdef int solve_latent(Latent* latent, bint with_risk) except -1 nogil:
     spend(latent.job, (10.0 + 5.0 * d) * (latent.count + 10))
     latent.converged, latent.sigma = True, sigma_of(latent.rss, latent.dof, settings)
     if latent.count == 0:
-        latent.scale, latent.target, latent.risk = scale_of(latent.sigma, settings), 0.0, dot(latent.drift, latent.drift, d)
+        latent.scale, latent.target, latent.risk = scale_of(latent.sigma, settings), 0.0, dot(
+            latent.drift, latent.drift, d,
+        )
         fill(latent.mean, d, 0.0)
         return 0
     pack_clusters(latent)
@@ -197,7 +201,8 @@ def solve(
                 if is_bounded(lower[c, j], upper[c, j]):
                     bound = &latent.bounds[latent.count]
                     bound.lower, bound.upper, bound.width = lower[c, j], upper[c, j], upper[c, j] - lower[c, j]
-                    bound.weight, bound.errors[0], bound.components, bound.unit, bound.edit = weight[c, j], 0.0, 1, j, -1
+                    bound.weight, bound.unit = weight[c, j], j
+                    bound.errors[0], bound.components, bound.edit = 0.0, 1, -1
                     for k in range(d):
                         latent.loadings[latent.count * d + k] = loadings[c, j, k]
                     latent.count += 1

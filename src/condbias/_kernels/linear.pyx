@@ -3,7 +3,9 @@
 from libc.math cimport NAN
 from libc.string cimport memcpy, memset
 
-from condbias._kernels.figures cimport NO_SIGMA, OK, RISK, STD_ERROR, Output, output_of, report_failed_fit, report_failure
+from condbias._kernels.figures cimport (
+    NO_SIGMA, OK, RISK, STD_ERROR, Output, output_of, report_failed_fit, report_failure,
+)
 from condbias._kernels.job cimport Job, fill, indices, positions_of, rows_of, start_job
 from condbias._kernels.latent cimport Latent
 from condbias._kernels.prediction cimport Outcome, predict, report_outcome, report_predictions

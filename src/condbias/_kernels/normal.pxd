@@ -98,8 +98,7 @@ cdef inline Truncated half_line_from "condbias_half_line_from"(
     cdef double limit = at_least(a, -OUT_OF_REACH), x = fabs(limit), peak = at_least(a, 0.0)
     cdef Mills ratio = mills_from(x, top, bottom)
     cdef double kept = ratio.outer - height * ratio.inner
-    # Using the height on both sides keeps its load out of a branch, which would stop a loop from vectorising.
-    cdef double scale = 1.0 / (ratio.inner + 0.0 * height if a > 0.0 else kept)
+    cdef double scale = 1.0 / (ratio.inner if a > 0.0 else kept)
     result.excess = (ratio.bottom if a > 0.0 else height * ratio.outer) * scale
     result.mean = peak + result.excess
     cdef double square = result.excess * result.excess

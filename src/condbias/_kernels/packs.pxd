@@ -18,7 +18,9 @@ cdef extern from *:
     #endif
     typedef double condbias_pack __attribute__((vector_size(8 * CONDBIAS_PACK)));
     #endif
-    static inline condbias_pack condbias_load(const double* from) { condbias_pack p; memcpy(&p, from, sizeof p); return p; }
+    static inline condbias_pack condbias_load(const double* from) {
+        condbias_pack p; memcpy(&p, from, sizeof p); return p;
+    }
     static inline void condbias_store(double* to, condbias_pack p) { memcpy(to, &p, sizeof p); }
     static inline condbias_pack condbias_zeros(void) { condbias_pack p = {0}; return p; }
     """

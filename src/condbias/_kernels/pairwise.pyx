@@ -18,7 +18,8 @@ cdef inline double determined(double variance) noexcept nogil:
 
 
 cdef void view_stratum(const Changes* changes, const Stratum* stratum, Views* views) noexcept nogil:
-    cdef double shift = stratum.block.shift, variance = determined(1.0 / stratum.block.information), drift = stratum.drift
+    cdef double shift = stratum.block.shift, variance = determined(1.0 / stratum.block.information)
+    cdef double drift = stratum.drift
     cdef Edits edits = changes.edits
     cdef Py_ssize_t i, e, first = views.first
     for i in range((views.count + 3) // 4 * 4):
@@ -93,7 +94,9 @@ cdef inline Py_ssize_t deleted_in(const Changes* changes, const Bound* bound, co
     return change_of(&changes.edits, bound.edit) - views.first if bound.edit >= 0 else -1
 
 
-cdef int add_pairs(Model* model, Changes* changes, const Stratum* stratum, Views* views, PairQueue* queue) except -1 nogil:
+cdef int add_pairs(
+    Model* model, Changes* changes, const Stratum* stratum, Views* views, PairQueue* queue,
+) except -1 nogil:
     cdef const Bound* one
     cdef const Bound* other
     cdef double first, second, variance

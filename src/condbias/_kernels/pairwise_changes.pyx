@@ -60,7 +60,9 @@ cdef int sum_views(Model* model, const Stratum* stratum, Views* views, double* s
     return spend(model.job, 15.0 * stratum.block.count * views.count)
 
 
-cdef int build_surface(Model* model, const Stratum* stratum, const Nodes* nodes, double scale, Surface* surface) except -1 nogil:
+cdef int build_surface(
+    Model* model, const Stratum* stratum, const Nodes* nodes, double scale, Surface* surface,
+) except -1 nogil:
     cdef double variance = 1.0 / stratum.block.information, sharpest = 1e300
     cdef Views views
     cdef Py_ssize_t i
@@ -168,7 +170,10 @@ cdef int add_pairwise_changes(Model* model, Changes* changes, double scale) exce
         stratum = &model.strata[k]
         if stratum.block.count:
             for i in range(4):
-                set_view(&views, i, stratum.block.shift, 1.0 / stratum.block.information, scale * (1.0 + NEAR * nodes.at[i]))
+                set_view(
+                    &views, i, stratum.block.shift, 1.0 / stratum.block.information,
+                    scale * (1.0 + NEAR * nodes.at[i]),
+                )
             sum_views(model, stratum, &views, unedited)
             add_edits(model, changes, stratum, &nodes, scale, unedited)
             for i in range(4):

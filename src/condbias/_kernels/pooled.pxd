@@ -17,12 +17,15 @@ cdef struct PooledSpace:
     bint usable
 
 
-cdef Py_ssize_t summarise_pooled(PooledSpace* space, const Model* model, Py_ssize_t replicate, Summary* summary) except -1 nogil
+cdef Py_ssize_t summarise_pooled(
+    PooledSpace* space, const Model* model, Py_ssize_t replicate, Summary* summary,
+) except -1 nogil
 cdef void report_pooled(
     const Model* model, const Summary* summary, Py_ssize_t count, Output* output, Py_ssize_t replicate,
 ) noexcept nogil
 cdef Py_ssize_t delete_pooled(
-    PooledSpace* space, const Model* model, const Summary* summary, Output* output, Py_ssize_t replicate, Py_ssize_t* doubted,
+    PooledSpace* space, const Model* model, const Summary* summary, Output* output, Py_ssize_t replicate,
+    Py_ssize_t* doubted,
 ) except -1 nogil
 
 

@@ -31,7 +31,9 @@ cdef bint has_limit(const double* limits, Py_ssize_t count) noexcept nogil:
     return found != 0
 
 
-cdef Py_ssize_t summarise_pooled(PooledSpace* space, const Model* model, Py_ssize_t replicate, Summary* summary) except -1 nogil:
+cdef Py_ssize_t summarise_pooled(
+    PooledSpace* space, const Model* model, Py_ssize_t replicate, Summary* summary,
+) except -1 nogil:
     """Returns how many results the replicate is a plain weighted mean of, or 0 if it is not one."""
     cdef const double* value = row(model.inputs.value, replicate)
     cdef const unsigned char* removed = flag_row(model.inputs.removed, replicate)
@@ -40,7 +42,9 @@ cdef Py_ssize_t summarise_pooled(PooledSpace* space, const Model* model, Py_ssiz
         return 0
     for i in range(count):
         faults |= 0 if in_range(value[i]) else -1
-    if faults or has_limit(row(model.inputs.lower, replicate), count) or has_limit(row(model.inputs.upper, replicate), count):
+    if faults or has_limit(
+        row(model.inputs.lower, replicate), count,
+    ) or has_limit(row(model.inputs.upper, replicate), count):
         return 0
     weigh_errors(space, model, replicate)
     if removed != NULL:
@@ -82,7 +86,8 @@ cdef inline bint delete_each(
 
 
 cdef Py_ssize_t delete_pooled(
-    PooledSpace* space, const Model* model, const Summary* summary, Output* output, Py_ssize_t replicate, Py_ssize_t* doubted,
+    PooledSpace* space, const Model* model, const Summary* summary, Output* output, Py_ssize_t replicate,
+    Py_ssize_t* doubted,
 ) except -1 nogil:
     """Writes every deletion. Lists in `doubted`, and counts, the four at most that must be refitted."""
     cdef const double* value = row(model.inputs.value, replicate)

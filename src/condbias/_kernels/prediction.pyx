@@ -70,7 +70,9 @@ cdef void report_outcome(const Outcome* outcome, const Outcome* whole, Output* o
         output.status[at] = outcome.status or status_of(outcome.offset, outcome.unit_risk, outcome.sigma, outcome.scale)
 
 
-cdef void report_predictions(Regression* model, const Latent* latent, Output* output, Py_ssize_t replicate) noexcept nogil:
+cdef void report_predictions(
+    Regression* model, const Latent* latent, Output* output, Py_ssize_t replicate,
+) noexcept nogil:
     """Writes the coefficients, and the values with z filled in."""
     cdef Py_ssize_t i, j, p = model.p
     cdef double* coef = model.work

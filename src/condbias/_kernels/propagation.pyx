@@ -42,7 +42,8 @@ cdef inline void absorb(Belief* belief, double precision, double shift, double g
 
 
 cdef double refine(
-    Belief* belief, const double* loading, Bound* bound, Site* site, double tau, double offset, double damping, double* excess,
+    Belief* belief, const double* loading, Bound* bound, Site* site, double tau, double offset, double damping,
+    double* excess,
 ) noexcept nogil:
     """Matches one site to its bound's moments. Returns how far the unit's marginal moved."""
     cdef Truncations t
@@ -135,7 +136,9 @@ cdef double variance_under(Belief* belief, const Cluster* cluster, const Site* s
     return own + belief.variance
 
 
-cdef int respond(Job* job, Belief* belief, Cluster* cluster, Site* sites, double tau, double* work, double* risk) except -1 nogil:
+cdef int respond(
+    Job* job, Belief* belief, Cluster* cluster, Site* sites, double tau, double* work, double* risk,
+) except -1 nogil:
     """The target's variance as the slope of its mean when the distribution is tilted by exp(tilt * target).
 
     The sites' own variance ignores the bounds' skewness, and this linear response does not.

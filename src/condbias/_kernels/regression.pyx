@@ -53,7 +53,9 @@ cdef int check_units(const Regression* model, Py_ssize_t* culprit) noexcept nogi
     cdef double lower, upper
     cdef int status
     for i in range(count):
-        faults |= 0 if in_range(units.target[i]) & (in_range(units.value[i]) | (units.value[i] != units.value[i])) else -1
+        faults |= 0 if in_range(units.target[i]) & (
+            in_range(units.value[i]) | (units.value[i] != units.value[i])
+        ) else -1
     for i in range(count if units.variance != NULL else 0):
         faults |= 0 if usable_variance(units.variance[i]) else -1
     cdef bint sound_design = all_in_range(units.design, count * model.p)

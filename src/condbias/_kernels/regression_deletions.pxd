@@ -17,7 +17,8 @@ cdef struct DeletionSpace:
 
 
 cdef int delete_rows(
-    DeletionSpace* space, Regression* model, const Latent* latent, const Outcome* whole, Output* output, Py_ssize_t first,
+    DeletionSpace* space, Regression* model, const Latent* latent, const Outcome* whole, Output* output,
+    Py_ssize_t first,
 ) except -1 nogil
 cdef int delete_sets(
     DeletionSpace* space, Regression* model, const Latent* latent, const Outcome* whole, bint with_risk,

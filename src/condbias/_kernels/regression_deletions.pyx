@@ -23,7 +23,8 @@ cdef bint wants_bias_alone(const Output* output) noexcept nogil:
 
 
 cdef int delete_rows(
-    DeletionSpace* space, Regression* model, const Latent* latent, const Outcome* whole, Output* output, Py_ssize_t first,
+    DeletionSpace* space, Regression* model, const Latent* latent, const Outcome* whole, Output* output,
+    Py_ssize_t first,
 ) except -1 nogil:
     """Each unit in turn, when none is bounded: rank-one downdates in closed form."""
     cdef double left[TILE]     # 1 - leverage
@@ -63,7 +64,9 @@ cdef int delete_rows(
             else:
                 outcome.offset = -weight[j] * deleted[j]
                 outcome.unit_risk = whole.unit_risk + weight[j] * weight[j] / left[j]
-                outcome.sigma = outcome.scale = sigma_of(model.rss - residual[j] * deleted[j], outcome.dof, model.settings)
+                outcome.sigma = outcome.scale = sigma_of(
+                    model.rss - residual[j] * deleted[j], outcome.dof, model.settings,
+                )
                 report_outcome(&outcome, whole, output, first + i)
         spend(model.job, 0.2 * (model.p + 5) * (model.p + 5) * tile.rows)
     return 0
@@ -121,7 +124,9 @@ cdef bint downdate_set(DeletionSpace* space, const Regression* model, Py_ssize_t
     return model.rss == 0.0 or not edited.rss < CANCELLED * model.rss
 
 
-cdef void move_bounds(DeletionSpace* space, const Regression* model, const Latent* latent, Py_ssize_t c, Outcome* outcome) noexcept nogil:
+cdef void move_bounds(
+    DeletionSpace* space, const Regression* model, const Latent* latent, Py_ssize_t c, Outcome* outcome,
+) noexcept nogil:
     """Restates the bounds in the downdated coordinates. Those in the set become unobserved."""
     cdef Latent* edited = &space.edited
     cdef Py_ssize_t j, k, i, p = model.p
@@ -154,7 +159,9 @@ cdef bint is_idle(const DeletionSpace* space, const Regression* model, Py_ssize_
     cdef double lower, upper
     while i >= 0:
         limits_at(&model.units, i, &lower, &upper)
-        if (model.units.value[i] == model.units.value[i] or is_bounded(lower, upper)) and not is_deleted(&model.units, i):
+        if (
+            model.units.value[i] == model.units.value[i] or is_bounded(lower, upper)
+        ) and not is_deleted(&model.units, i):
             return False
         i = space.next_in_set[i]
     return True

@@ -12,4 +12,6 @@ cdef void doubt_cancelled(const Model* model, Changes* changes, Wants wants, con
 cdef void report(
     const Model* model, Changes* changes, Wants wants, const Baseline* whole, Output* output, Py_ssize_t first,
 ) noexcept nogil
-cdef void report_predictions(const Model* model, const double* value, Output* output, Py_ssize_t replicate) noexcept nogil
+cdef void report_predictions(
+    const Model* model, const double* value, Output* output, Py_ssize_t replicate,
+) noexcept nogil

@@ -128,7 +128,9 @@ cdef void report(
                 output.status[first + changes.slot[c]] = status_at(model, changes, c, wants.risk)
 
 
-cdef void report_predictions(const Model* model, const double* value, Output* output, Py_ssize_t replicate) noexcept nogil:
+cdef void report_predictions(
+    const Model* model, const double* value, Output* output, Py_ssize_t replicate,
+) noexcept nogil:
     """Writes the coefficients, and the values with z filled in."""
     cdef const Stratum* stratum
     cdef const Pending* unit

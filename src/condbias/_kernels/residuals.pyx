@@ -51,7 +51,9 @@ cdef Sheet blank_rows(Sheet sheet, Py_ssize_t replicate, Py_ssize_t width) noexc
     return sheet
 
 
-cdef inline void write_fitted(const Sheet* sheet, Py_ssize_t i, double leverage, double residual, double gain) noexcept nogil:
+cdef inline void write_fitted(
+    const Sheet* sheet, Py_ssize_t i, double leverage, double residual, double gain,
+) noexcept nogil:
     if sheet.columns[LEVERAGE] != NULL:
         sheet.columns[LEVERAGE][i] = leverage
     if sheet.columns[RESIDUAL] != NULL:
@@ -60,7 +62,9 @@ cdef inline void write_fitted(const Sheet* sheet, Py_ssize_t i, double leverage,
         sheet.columns[GAIN][i] = gain
 
 
-cdef inline void write_deleted(const Sheet* sheet, Py_ssize_t i, double deleted, double others, double rss) noexcept nogil:
+cdef inline void write_deleted(
+    const Sheet* sheet, Py_ssize_t i, double deleted, double others, double rss,
+) noexcept nogil:
     """The other units, with this RSS, miss the unit by `deleted` ± sqrt(`others`), in units of its own error."""
     if sheet.columns[STUDENTIZED] != NULL:
         sheet.columns[STUDENTIZED][i] = deleted / (sqrt(1.0 + others) * sigma_of(rss, sheet.dof - 1.0, sheet.settings))

@@ -72,6 +72,9 @@ cdef inline int solve_scale(
     if equation.rss + violation > 0.0:
         start = sqrt((equation.rss + violation) / (equation.dof + 0.5 * violated))
         start = guess if 0.5 * start < guess < 2.0 * start else start
-        find_root(scale_balance, equation, -log(start), (2.0 * equation.dof + violated) / size, -INFINITY, INFINITY, &log_tau)
+        find_root(
+            scale_balance, equation, -log(start), (2.0 * equation.dof + violated) / size, -INFINITY, INFINITY,
+            &log_tau,
+        )
         sigma[0] = exp(-log_tau)
     return 0

@@ -5,7 +5,8 @@ from libc.string cimport memset
 
 from condbias._kernels.additive cimport AdditiveSpace, delete_additive, solve_additive
 from condbias._kernels.changes cimport (
-    SUM_TARGET, Baseline, Changes, Wants, add_normal_strata, reserve_changes, set_scales, start_sums, wants_of, with_estimate,
+    SUM_TARGET, Baseline, Changes, Wants, add_normal_strata, reserve_changes, set_scales, start_sums, wants_of,
+    with_estimate,
 )
 from condbias._kernels.downdates cimport list_deletions
 from condbias._kernels.figures cimport (
@@ -137,7 +138,9 @@ cdef int fit_replicate(Run* run, Py_ssize_t replicate, bint predicting) except -
 cdef bint needs_groups(const Run* run, Py_ssize_t count) noexcept nogil:
     """When all `count` results are exact, groups matter only to sigma."""
     cdef bint of_sigma = run.output.columns[SIGMA] != NULL or run.output.columns[DOF] != NULL
-    return run.model.stratum_count > 1 and (of_sigma or (run.output.status != NULL and count <= run.model.stratum_count))
+    return run.model.stratum_count > 1 and (
+        of_sigma or (run.output.status != NULL and count <= run.model.stratum_count)
+    )
 
 
 cdef int report_plain_fit(Run* run, Py_ssize_t replicate) except -1 nogil:
