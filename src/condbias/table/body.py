@@ -3,15 +3,18 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import compress
 from operator import itemgetter
+
+import numpy as np
+from numpy.typing import NDArray
 
 from . import names
 from .header import Head
 from .problems import Problems, listing, option, quote
-from .source import Row
+from .source import Block, Row
 
 _SUMMARY_WORDS = (
     *("mean", "average", "avg", "median", "consensus", "total", "sum", "summary", "overall"),
@@ -23,6 +26,7 @@ _SUMMARY = re.compile(
     r"(?:\W*$| ?[(:=±]| (?:of|value|age|all|dev|deviation|error)\b)",
     re.IGNORECASE,
 ).match
+_COMMENTS = ("# ", "```")
 _COLOUR_CODES = re.compile(r"\x1b\[[\d;]*m")
 _TOO_MANY_CELLS = (
     "the row has more cells than the header; put quotation marks around any cell that holds the separator"
@@ -36,10 +40,12 @@ class Body:
     head: Head
     lines: list[int]
     cells: dict[int, list[str]]
+    _texts: dict[int, list[str]] = field(default_factory=dict)
 
-    def where(self, keep: list[bool]) -> "Body":
-        if all(keep):
+    def where(self, mask: NDArray[np.bool_]) -> "Body":
+        if mask.all():
             return self
+        keep = mask.tolist()
         cells = {column: list(compress(own, keep)) for column, own in self.cells.items()}
         return Body(self.head, list(compress(self.lines, keep)), cells)
 
@@ -50,43 +56,56 @@ class Body:
 
     def text(self, column: int) -> list[str]:
         """A column's cells without padding, and with accents in one Unicode form."""
-        cells = list(map(str.strip, self.cells[column]))
-        if "".join(cells).isascii():
-            return cells
-        return [unicodedata.normalize("NFC", cell) for cell in cells]
+        if column not in self._texts:
+            cells = list(map(str.strip, self.cells[column]))
+            if not "".join(cells).isascii():
+                cells = [unicodedata.normalize("NFC", cell) for cell in cells]
+            self._texts[column] = cells
+        return self._texts[column]
 
 
 def gather(
-    head: Head, rows: Iterable[Row], wanted: Collection[int], delimiter: str | None, problems: Problems
+    head: Head, blocks: Iterable[Block], wanted: Collection[int], delimiter: str | None, problems: Problems
 ) -> Body:
     """Keep the wanted columns of every row that is not blank, a comment or the header again."""
-    columns = sorted({0, *wanted})
-    pick = itemgetter(*columns, 0)  # The spare item makes it return a tuple even for one column.
+    body = Body(head, [], {column: [] for column in sorted({0, *wanted})})
     width = len(head.names)
     # Where commas separate, one spare cell may be half of 41,000, unless every row ends with a comma.
-    widest = max(width, min((len(cells) for _, cells in head.rows), default=0))
-    first_name = head.names[0]
-    lines: list[int] = []
-    flat: list[str] = []
+    widest = max(width, min((len(cells) for _, cells in head.rows), default=0)) if delimiter == "," else None
+    for lines, rows in blocks:
+        if not _is_plain(head, rows):
+            kept = dict(_regular(head, zip(lines, rows, strict=True), widest, problems))
+            lines, rows = [*kept], [*kept.values()]
+        body.lines.extend(lines)
+        for column, cells in body.cells.items():
+            cells.extend(map(itemgetter(column), rows))
+    return body
+
+
+def _is_plain(head: Head, rows: Sequence[list[str]]) -> bool:
+    """A test in bulk, which passes only rows that `_regular` would keep as they are."""
+    if set(map(len, rows)) != {len(head.names)}:
+        return False
+    firsts = set(map(str.strip, map(itemgetter(0), rows)))
+    may_be_comment = len(head.names) == 1 and any(cell.startswith(_COMMENTS) for cell in firsts)
+    return firsts.isdisjoint(["", head.names[0]]) and not may_be_comment
+
+
+def _regular(head: Head, rows: Iterable[Row], widest: int | None, problems: Problems) -> Iterator[Row]:
+    """The rows that may hold a result, each with a cell for every column."""
+    width = len(head.names)
     for line, cells in rows:
-        # Ordinary rows pay for this test alone. An empty first cell passes it too.
-        if len(cells) != width or (first := cells[0].strip()) == first_name or first[:1] in "#`":
-            joined = "".join(cells).strip()
-            if not joined or (len(cells) == 1 and joined.startswith(("# ", "```"))):
-                continue
-            if cells[0].strip() == first_name and list(map(str.strip, cells)) == head.names:
-                continue
-            if "".join(cells[width:]).strip() or (delimiter == "," and len(cells) > widest):
-                problems.add_line(line, _TOO_MANY_CELLS)
-                continue
-            if len(cells) == 1 < width and re.search(r"[;\t|,] ?[<>]?\d", joined):
-                problems.add_line(line, "is not split like the header; use one separator", cell=joined)
-                continue
-            cells = cells + [""] * (width - len(cells))
-        lines.append(line)
-        flat.extend(pick(cells))
-    step = len(columns) + 1
-    return Body(head, lines, {column: flat[offset::step] for offset, column in enumerate(columns)})
+        joined = "".join(cells).strip()
+        if not joined or (len(cells) == 1 and joined.startswith(_COMMENTS)):
+            continue
+        if cells[0].strip() == head.names[0] and list(map(str.strip, cells)) == head.names:
+            continue
+        if len(cells) > width and ("".join(cells[width:]).strip() or (widest and len(cells) > widest)):
+            problems.add_line(line, _TOO_MANY_CELLS)
+        elif len(cells) == 1 < width and re.search(r"[;\t|,] ?[<>]?\d", joined):
+            problems.add_line(line, "is not split like the header; use one separator", cell=joined)
+        else:
+            yield line, cells + [""] * (width - len(cells))
 
 
 def select_rows(body: Body, column: int, wanted: list[str], problems: Problems) -> list[bool]:
@@ -109,6 +128,8 @@ def select_rows(body: Body, column: int, wanted: list[str], problems: Problems) 
 
 def row_labels(body: Body, column: int | None) -> list[str]:
     cells = [""] * len(body.lines) if column is None else body.text(column)
+    if all(cells):
+        return cells
     return [cell or f"line {line}" for cell, line in zip(cells, body.lines, strict=True)]
 
 

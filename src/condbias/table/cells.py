@@ -1,6 +1,7 @@
 """The grammar of one cell. Numbers stay text here, because their decimal mark depends on the whole file."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from .problems import option
@@ -39,7 +40,7 @@ _RESULT = re.compile(
 )
 _INTERVAL = re.compile(rf"({_NUMBER}) ?(?:\.\.|to) ?({_NUMBER})|>=? ?({_NUMBER}) ?<=? ?({_NUMBER})", re.ASCII)
 _ERROR = re.compile(rf"(?:{_PLUS_MINUS} ?)?({_NUMBER})", re.ASCII)
-is_bare_number = re.compile(r"-?\d++(?:[.,]\d++|)(?:[eE][+-]?\d++|)", re.ASCII).fullmatch
+_BARE_NUMBERS = re.compile(r"(?:-?[0-9]++(?:[.,][0-9]++|)(?:[eE][+-]?[0-9]++|)\n)*+")
 
 # NFKC would also turn a footnote mark, as in 41000², into a digit.
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
@@ -68,6 +69,18 @@ _CAUSES = [
         f"gives no limit; write it like <0.5 or >41000, {_OMIT}",
     ),
 ]
+
+
+def rows_to_parse(cells: list[str]) -> Iterator[int]:
+    """The rows that hold anything but a bare number. One match passes a whole run of those."""
+    text = "\n".join(cells) + "\n"
+    if text.count("\n") > len(cells):
+        text = "".join(cell.replace("\n", " ") + "\n" for cell in cells)
+    row = start = 0
+    while (bare := _BARE_NUMBERS.match(text, start)) and (end := bare.end()) < len(text):
+        row += text.count("\n", start, end)
+        yield row
+        row, start = row + 1, text.index("\n", end) + 1
 
 
 def _tidy(cell: str) -> str:

@@ -2,15 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import compress, count
-from operator import not_
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import names, numerals
 from .body import Body
-from .cells import Parts, StoredNumber, is_bare_number, parse_number, parse_result, why_unreadable
+from .cells import Parts, StoredNumber, parse_number, parse_result, rows_to_parse, why_unreadable
 from .columns import LIMIT_SIGNS, NO_COLUMN
 from .problems import Problems, option
 
@@ -77,7 +75,7 @@ class Measurements:
         cells = list(self._body.cells[column])
         if self._delimiter is None:  # A workbook.
             cells = [cell.unmarked() if isinstance(cell, StoredNumber) else cell for cell in cells]
-        return cells, list(compress(count(), map(not_, map(is_bare_number, cells))))
+        return cells, list(rows_to_parse(cells))
 
     def _unreadable(self, column: int, row: int) -> None:
         self._body.report(self._problems, column, [row], why_unreadable(self._body.cells[column][row]))

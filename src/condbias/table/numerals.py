@@ -90,5 +90,6 @@ def to_floats(column: str, mark: str) -> NDArray[np.float64]:
         column = column.replace(separator, "")
     if _REPEATED[mark].search(column):
         column = re.sub(rf"(?m)^.*{_REPEATED[mark].pattern}.*", "", column)
-    numbers = [number or "nan" for number in column.replace(",", ".").split("\n")]
-    return np.fromiter(map(float, numbers), np.float64, len(numbers))
+    # Twice, since the empty lines of a run share their line breaks.
+    column = f"\n{column}\n".replace("\n\n", "\nnan\n").replace("\n\n", "\nnan\n")
+    return np.fromstring(column.replace(",", "."), sep="\n")

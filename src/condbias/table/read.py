@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +32,16 @@ from .measurements import Floats, Measurements
 from .numerals import MARKS
 from .problems import Problems, TableError, option
 from .result import Table
-from .source import Row, Source, choose_delimiter, read_bytes, text_lines, text_rows
+from .source import (
+    Block,
+    Source,
+    choose_delimiter,
+    first_rows,
+    in_blocks,
+    read_bytes,
+    text_blocks,
+    text_lines,
+)
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _CATEGORIES = ("group", "lab", "each")
@@ -101,9 +110,9 @@ def read_table(
     asked_keys = {names.key(name) for name in (*asked.values(), *select)}
 
     problems = Problems()
-    sheet_name, delimiter, rows = _open(source, sheet, encoding, asked_keys)
-    first_rows = list(islice((row for row in rows if "".join(row[1]).strip()), HEAD_ROWS))
-    head = find_header(first_rows, asked_keys, problems)
+    sheet_name, delimiter, blocks = _open(source, sheet, encoding, asked_keys)
+    leading = first_rows(blocks)
+    head = find_header(leading[:HEAD_ROWS], asked_keys, problems)
     chosen = choose_columns(head, asked, coverage is not None, problems)
     selection = {locate(head, name, "select", problems): _texts(wanted) for name, wanted in select.items()}
     if not chosen.keys() & {"value", "lower", "upper"}:
@@ -113,7 +122,8 @@ def read_table(
     flags, identifying = censoring_flags(head), _identifying_columns(chosen)
     filters = {column: wanted for column, wanted in selection.items() if column is not None}
     wanted = {*chosen.values(), *filters, *flags, *identifying}
-    whole = gather(head, chain(head.rows, rows), wanted, delimiter, problems)
+    blocks = chain(in_blocks(head.rows + leading[HEAD_ROWS:]), blocks)
+    whole = gather(head, blocks, wanted, delimiter, problems)
     body = _kept_rows(whole, chosen.get("label"), filters, _texts(omit), problems)
 
     found = Measurements(body, chosen, delimiter, mark, problems)
@@ -131,7 +141,7 @@ def read_table(
             )
 
     used = found.exact | found.bounded
-    results = body.where(used.tolist())
+    results = body.where(used)
     if results.lines:
         check_summary_rows(results, identifying, chosen.get("label"), problems)
     for column in {chosen[role] for role in _CATEGORIES if role in asked and role in chosen}:
@@ -200,19 +210,19 @@ def _texts(values: object) -> list[str]:
 
 def _open(
     source: Source, sheet: str | int | None, encoding: str | None, asked: Collection[str]
-) -> tuple[str | None, str | None, Iterator[Row]]:
+) -> tuple[str | None, str | None, Iterator[Block]]:
     """The sheet's name for a workbook, the delimiter for text, and the rows."""
     data = read_bytes(source)
     if data.startswith(_WORKBOOK_SIGNATURES):
         from .workbook import sheet_rows
 
         name, rows = sheet_rows(data, None if sheet is None else str(sheet), asked)
-        return name, None, rows
+        return name, None, in_blocks(rows)
     if sheet is not None:
         raise TableError(f"the file is not a workbook and has no sheets; leave out {option('sheet')}")
     lines = text_lines(data, encoding)
     delimiter = choose_delimiter(lines, partial(table_merit, asked=asked))
-    return None, delimiter, text_rows(lines, delimiter)
+    return None, delimiter, text_blocks(lines, delimiter)
 
 
 def _identifying_columns(chosen: Mapping[str, int]) -> set[int]:
@@ -227,7 +237,7 @@ def _kept_rows(
     masks = [select_rows(body, column, wanted, problems) for column, wanted in filters.items()]
     if omit:
         masks.append(rows_not_omitted(body, label, omit, problems))
-    kept = body.where(np.all(masks, axis=0).tolist()) if masks else body
+    kept = body.where(np.all(masks, axis=0)) if masks else body
     if not kept.lines:
         problems.raise_any()
         if body.lines:
