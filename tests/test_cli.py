@@ -206,6 +206,16 @@ def test_rows_left_out_are_counted(run):
     assert "11.00 ± 1.00" in out
 
 
+@pytest.mark.parametrize("slip", ["ZURICH", "Zurich.", ""])
+def test_a_slip_in_a_column_of_laboratories_founds_no_laboratory(run, slip):
+    table = SHROUD.read_text().replace("Z1,Zurich", f"Z1,{slip}")
+    status, out, _ = run(table, "--scores")
+    assert status == 0
+    assert "column 'lab' is not used" in out
+    assert "each laboratory" not in out
+    assert "line 9, column 'lab'" in run(table, "--lab lab")[2]
+
+
 def test_standard_input(analyses, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(SHROUD.open("rb")))
     with sys.stdin:

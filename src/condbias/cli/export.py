@@ -19,7 +19,7 @@ from condbias.cli.source import Source
 from condbias.report.content import Analysis, Run, Section
 
 _BLOCK = 10_000
-_UNFITTED = dict.fromkeys(["estimate", "std_error", "risk", "sigma"]) | {"influence": []}
+_UNFITTED: dict[str, object] = dict.fromkeys(["estimate", "std_error", "risk", "sigma"]) | {"influence": []}
 # Where a spreadsheet would start a formula. In many countries it also starts a cell at a semicolon.
 _FORMULA = re.compile(r'(^|[;\t\r\n])(?=[\s"]*[=+\-@])')
 # Without it Excel does not take the file for UTF-8.
@@ -54,8 +54,9 @@ def _opened(members: Mapping[str, object]) -> str:
 
 def as_json(run: Run, source: Source) -> Iterator[str]:
     table = source.table
-    read = {"file": run.source, "sha256": run.sha256, "sheet": table.sheet, "columns": table.headers}
-    read |= {"skipped_lines": table.skipped_lines, "omitted": table.omitted}
+    read: dict[str, object] = {"file": run.source, "sha256": run.sha256, "sheet": table.sheet}
+    read |= {"columns": table.headers, "skipped_lines": table.skipped_lines}
+    read |= {"omitted": table.omitted, "unused_lab": table.unused_lab}
     failed = sum(bool(analysis.failure) for analysis in run.analyses)
     yield _opened({"version": __version__, "input": read, "settings": run.settings, "failed": failed})
     yield ', "analyses": ['
@@ -66,7 +67,7 @@ def as_json(run: Run, source: Source) -> Iterator[str]:
 
 
 def _analysis(analysis: Analysis) -> Iterator[str]:
-    members = {"name": analysis.name, "n": analysis.count, "error": analysis.failure}
+    members: dict[str, object] = {"name": analysis.name, "n": analysis.count, "error": analysis.failure}
     members |= _UNFITTED if analysis.failure else analysis.figures
     for section in analysis.sections:
         members |= {f"{section.name}_{name}": figure for name, figure in section.figures.items()}

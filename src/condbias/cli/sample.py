@@ -80,8 +80,9 @@ class Sample:
         """The columns that identify some results and give them as they were read."""
         table = self.table
         error = np.broadcast_to(np.nan, len(table)) if table.error is None else table.error
-        columns = {"label": table.labels, "line": table.line, "lab": table.lab, "group": table.group}
-        columns |= {"value": table.value, "error": error, "lower": table.lower, "upper": table.upper}
+        columns: dict[str, Any] = {"label": table.labels, "line": table.line, "lab": table.lab}
+        columns |= {"group": table.group, "value": table.value, "error": error}
+        columns |= {"lower": table.lower, "upper": table.upper}
         return {name: column[rows] for name, column in columns.items() if column is not None}
 
     @cached_property

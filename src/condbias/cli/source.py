@@ -37,6 +37,10 @@ class Source(NamedTuple):
             facts.append(("skipped", f"{_rows(table.skipped)} with no result ({where})"))
         if table.omitted:
             facts.append(("omitted", f"{_rows(table.omitted)}, by --select or --omit"))
+        if table.unused_lab:
+            cause = "it has empty cells, or names that differ only in how they are typed"
+            remedy = f"--lab {table.unused_lab!r} lists them"
+            facts.append(("laboratories", f"column {table.unused_lab!r} is not used: {cause}; {remedy}"))
         return facts
 
 

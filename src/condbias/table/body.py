@@ -178,9 +178,8 @@ def check_summary_rows(body: Body, columns: Collection[int], label: int | None, 
         )
 
 
-def check_categories(body: Body, column: int, problems: Problems) -> None:
+def category_slips(cells: list[str]) -> dict[str, str]:
     """Every row needs a group, laboratory or sample, and a slip of the keyboard must not found a new one."""
-    cells = body.text(column)
     usual: dict[str, str] = {}
     slips: dict[str, str] = {}
     for cell, _ in Counter(cells).most_common():
@@ -191,6 +190,12 @@ def check_categories(body: Body, column: int, problems: Problems) -> None:
             slips[cell] = (
                 f"differs from {quote(commonest)} only in how it is typed; spell them alike or apart"
             )
+    return slips
+
+
+def check_categories(body: Body, column: int, problems: Problems) -> None:
+    cells = body.text(column)
+    slips = category_slips(cells)
     for row, cell in enumerate(cells if slips else ()):
         if cell in slips:
             body.report(problems, column, [row], slips[cell])

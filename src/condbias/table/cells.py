@@ -61,7 +61,7 @@ _CAUSES = [
     ),
     (r"^#", "is a spreadsheet error; repair the formula or empty the cell"),
     (r"^(true|false)$", "is a logical value; write a number or empty the cell"),
-    (r"^[+-]?(inf|infinity|∞)$", "is infinite; write a limit such as >41000"),
+    (r"^[+-]?(inf|infinity|∞)$", "is infinite; write a number, or for a result a limit such as >41000"),
     (r"\d ?%$", "is a percentage; write a plain number, with errors in the units of the values"),
     (r"^[\d.,]+ ?- ?[\d.,]+$", "may be a range; write two limits as 100..200"),
     (

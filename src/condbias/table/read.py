@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from . import names
 from .body import (
     Body,
+    category_slips,
     check_categories,
     check_summary_rows,
     gather,
@@ -151,8 +152,10 @@ def read_table(
         raise TableError(
             f"no row has a result; check the file, or name another column with {option('value')}"
         )
-    if "lab" in chosen and not all(results.text(chosen["lab"])):
-        del chosen["lab"]  # Nobody asked for it, and it cannot say whose each result is.
+    unused_lab = None
+    if "lab" in chosen and "lab" not in asked and category_slips(results.text(chosen["lab"])):
+        # Nobody asked for it, and it cannot say whose each result is.
+        unused_lab = head.title(chosen.pop("lab"))
 
     def category(role: str) -> NDArray[np.object_] | None:
         return np.array(results.text(chosen[role]), dtype=object) if role in chosen else None
@@ -174,6 +177,7 @@ def read_table(
         sheet=sheet_name,
         skipped_lines=tuple(lines[~used].tolist()),
         omitted=len(whole.lines) - len(body.lines),
+        unused_lab=unused_lab,
         _headers=tuple((role, head.title(chosen[role])) for role in options if role in chosen),
     )
 

@@ -33,6 +33,9 @@ class Table(Tabular):
         Lines that were passed over because they hold no result; `skipped` is their number.
     omitted
         The number of rows left out by `omit` and `select`.
+    unused_lab
+        The header of a column of laboratories that was found but not used, because it has empty cells or
+        names that differ only in how they are typed. Naming it as `lab` lists them.
     """
 
     value: NDArray[np.float64]
@@ -47,6 +50,7 @@ class Table(Tabular):
     sheet: str | None
     skipped_lines: tuple[int, ...]
     omitted: int
+    unused_lab: str | None
     _headers: tuple[tuple[str, str], ...]
 
     def __post_init__(self) -> None:
