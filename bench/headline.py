@@ -74,7 +74,7 @@ def batch_cases(rng):
 
 def same_story(ours, theirs):
     """survreg maximises the full likelihood, so its biases are near ours but not equal."""
-    return np.corrcoef(ours[0], theirs)[0, 1] > 0.95
+    return np.abs(ours[0] - theirs).max() < 0.15 * np.abs(theirs).max()
 
 
 def single_cases(rng):
