@@ -75,10 +75,17 @@ def _analysis(analysis: Analysis) -> Iterator[str]:
     for section in analysis.sections:
         yield f', "{section.name}": ['
         for number, block in enumerate(_blocks(section)):
-            rows = [dict(zip(block, row, strict=True)) for row in zip(*block.values(), strict=True)]
-            yield ", " * bool(number) + json.dumps(rows, allow_nan=False, check_circular=False)[1:-1]
+            yield ", " * bool(number) + _objects(block)
         yield "]"
     yield "}"
+
+
+def _objects(block: dict[str, list[Any]]) -> str:
+    """Encoding whole columns is faster than a dict for each row. No encoded cell holds a line break."""
+    template = "{" + ", ".join(f'"{name}": %s' for name in block) + "}"
+    encode = json.JSONEncoder(allow_nan=False, separators=("\n", ":")).encode
+    columns = (encode(cells)[1:-1].split("\n") for cells in block.values())
+    return ", ".join(map(template.__mod__, zip(*columns, strict=True)))
 
 
 def as_csv(path: str, analyses: Sequence[Analysis]) -> list[tuple[str, Iterable[str]]]:

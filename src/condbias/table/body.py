@@ -148,7 +148,8 @@ def rows_not_omitted(body: Body, label: int | None, omit: list[str], problems: P
 def _mentions_summary(cells: list[str]) -> bool:
     """A quick test that spares most files a match on every cell."""
     joined = "\n".join(cells).lower()
-    return any(word in joined for word in _SUMMARY_WORDS)
+    # Looking for one letter is many times faster than looking for a word.
+    return any(all(letter in joined for letter in word) and word in joined for word in _SUMMARY_WORDS)
 
 
 def check_summary_rows(body: Body, columns: Collection[int], label: int | None, problems: Problems) -> None:

@@ -158,18 +158,18 @@ def read_table(
         unused_lab = head.title(chosen.pop("lab"))
 
     def category(role: str) -> NDArray[np.object_] | None:
-        return np.array(results.text(chosen[role]), dtype=object) if role in chosen else None
+        return np.fromiter(results.text(chosen[role]), object) if role in chosen else None
 
     def numbers(role: str) -> Floats:
         return found.numbers[role][used]
 
-    lines = np.array(body.lines, dtype=np.int64)
+    lines = np.fromiter(body.lines, np.int64)
     return Table(
         value=numbers("value"),
         error=None if errors is None else errors[used],
         lower=numbers("lower"),
         upper=numbers("upper"),
-        labels=np.array(row_labels(results, chosen.get("label")), dtype=object),
+        labels=np.fromiter(row_labels(results, chosen.get("label")), object),
         group=category("group"),
         lab=category("lab"),
         each=category("each"),

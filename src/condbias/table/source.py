@@ -77,7 +77,7 @@ def text_lines(data: bytes, encoding: str | None) -> list[str]:
         raise TableError(f"{NOT_A_TABLE}, or name its encoding with {option('encoding')}")
     if max(text.count("\n"), text.count("\r")) > MAX_ROWS + HEAD_ROWS:
         raise TableError(f"the file is past the limit of {MAX_ROWS:,} rows; split it")
-    if max(map(text.count, _DELIMITERS)) > MAX_CELLS:
+    if len(text) > MAX_CELLS and max(map(text.count, _DELIMITERS)) > MAX_CELLS:
         raise TableError(f"the file is past the limit of {MAX_CELLS:,} cells; delete unused columns")
     for character in _INVISIBLE:
         text = text.replace(character, "")
