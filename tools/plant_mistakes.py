@@ -15,20 +15,74 @@ CONSENSUS, PREDICT = [*FITS, "test_consensus_oracle.py"], [*FITS, "test_predict_
 # The mistake, the file, the right text, the wrong text, and the tests that should notice.
 MISTAKES = [
     ("a coarse trapezoid rule", "quadrature.pyx", "SPACING 0.88", "SPACING 1.4", CONSENSUS),
-    ("wrong mixture weights", "quadrature.pyx", "2.0 / 3.0 if component", "1.0 / 2.0 if component", CONSENSUS),
-    ("no floor on deletions", "joint_changes.pyx", "if changes.sigma[c] < floor else", "if False else", CONSENSUS),
+    (
+        "wrong mixture weights",
+        "quadrature.pyx",
+        "2.0 / 3.0 if component",
+        "1.0 / 2.0 if component",
+        CONSENSUS,
+    ),
+    (
+        "no floor on deletions",
+        "joint_changes.pyx",
+        "if changes.sigma[c] < floor else",
+        "if False else",
+        CONSENSUS,
+    ),
     ("a grid trusted past its reach", "joint_changes.pyx", "edited.uncovered[i] <= 0.0 and", "", CONSENSUS),
     ("an emptied group keeps its column", "downdates.pyx", "changes.dof[c] += 1.0", "pass", CONSENSUS),
-    ("a cancelled RSS is kept", "downdates.pyx", "least = CANCELLED * model.rss", "least = -1e300", CONSENSUS),
-    ("pairs counted once", "pairwise.pyx", "2.0 * one.weight * other.weight", "one.weight * other.weight", CONSENSUS),
+    (
+        "a cancelled RSS is kept",
+        "downdates.pyx",
+        "least = CANCELLED * model.rss",
+        "least = -1e300",
+        CONSENSUS,
+    ),
+    (
+        "pairs counted once",
+        "pairwise.pyx",
+        "2.0 * one.weight * other.weight",
+        "one.weight * other.weight",
+        CONSENSUS,
+    ),
     ("the upper median", "sums.pyx", "0.5 * (below + values[middle])", "values[middle]", CONSENSUS),
     ("a deletion keeps its freedom", "pooled.pyx", "count - 2.0 +", "count - 1.0 +", CONSENSUS),
-    ("the first peak in sigma", "joint.pyx", "if span < 1.6 or", "if True or", [*CONSENSUS, "test_missing_errors.py"]),
-    ("leverage left out of the risk", "regression_deletions.pyx", "weight[j] * weight[j] / left[j]", "weight[j] * weight[j]", PREDICT),
-    ("bounds not moved by a deletion", "regression_deletions.pyx", "].upper -= shift", "].upper -= 0.0", PREDICT),
-    ("a site's mean left out of the score", "propagation.pyx", "t.stretch[0] + centre * pull", "t.stretch[0]", PREDICT),
-    ("a pair's covariance has the wrong sign", "cluster.pyx", "- 2.0 * rho * covariance", "+ 2.0 * rho * covariance", PREDICT),
-]  # fmt: skip
+    (
+        "the first peak in sigma",
+        "joint.pyx",
+        "if span < 1.6 or",
+        "if True or",
+        [*CONSENSUS, "test_missing_errors.py"],
+    ),
+    (
+        "leverage left out of the risk",
+        "regression_deletions.pyx",
+        "weight[j] * weight[j] / left[j]",
+        "weight[j] * weight[j]",
+        PREDICT,
+    ),
+    (
+        "bounds not moved by a deletion",
+        "regression_deletions.pyx",
+        "].upper -= shift",
+        "].upper -= 0.0",
+        PREDICT,
+    ),
+    (
+        "a site's mean left out of the score",
+        "propagation.pyx",
+        "t.stretch[0] + centre * pull",
+        "t.stretch[0]",
+        PREDICT,
+    ),
+    (
+        "a pair's covariance has the wrong sign",
+        "cluster.pyx",
+        "- 2.0 * rho * covariance",
+        "+ 2.0 * rho * covariance",
+        PREDICT,
+    ),
+]
 
 
 def is_noticed(tests):

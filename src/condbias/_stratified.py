@@ -41,7 +41,8 @@ class StratifiedProblem(Problem):
         marginals = self.prior.marginals(self.coefficients) if self.prior and self.prior_in_use else None
         if marginals is not None:
             self.prior_mean, self.prior_variance = marginals[0][None], marginals[1][None]
-            self.order = np.insert(self.order, self.starts[1:], -1)
+            ends = self.starts[1:]
+            self.order = np.append(self.order, -1) if len(ends) == 1 else np.insert(self.order, ends, -1)
             self.starts = self.starts + np.arange(self.coefficients + 1)
 
     def summary_size(self) -> int:

@@ -9,8 +9,8 @@ import numpy as np
 from condbias import Fit, Prior
 from condbias._inputs import Units
 from condbias._rounding import rounded
-from condbias._scale import Scale, fit_on_scale
-from condbias._scaled_fit import ScaledFit
+from condbias._scaled.fit import ScaledFit
+from condbias._scaled.scale import Scale, fit_on_scale
 from condbias._types import Figure, Flags, Floats
 
 __all__ = ["LogarithmicFit", "consensus"]

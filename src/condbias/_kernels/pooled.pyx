@@ -31,6 +31,22 @@ cdef bint has_limit(const double* limits, Py_ssize_t count) noexcept nogil:
     return found != 0
 
 
+cdef inline bint has_prior(const Model* model) noexcept nogil:
+    return model.inputs.prior_mean != NULL
+
+
+cdef void add_prior(const Model* model, Summary* summary) noexcept nogil:
+    """One more result. The mean is measured from whichever of the two weighs more."""
+    cdef double mean = model.inputs.prior_mean[0], weight = 1.0 / model.inputs.prior_variance[0]
+    cdef double gap = (mean - summary.origin) - summary.shift, total = summary.information + weight
+    summary.rss += gap * gap * (summary.information / total * weight)
+    if weight > summary.information:
+        summary.origin, summary.shift = mean, -gap * (summary.information / total)
+    else:
+        summary.shift += gap * (weight / total)
+    summary.information = total
+
+
 cdef Py_ssize_t summarise_pooled(
     PooledSpace* space, const Model* model, Py_ssize_t replicate, Summary* summary,
 ) except -1 nogil:
@@ -38,7 +54,7 @@ cdef Py_ssize_t summarise_pooled(
     cdef const double* value = row(model.inputs.value, replicate)
     cdef const unsigned char* removed = flag_row(model.inputs.removed, replicate)
     cdef Py_ssize_t i, count = model.unit_count, kept = count, faults = 0
-    if model.settings.population or model.inputs.prior_mean != NULL:
+    if model.settings.population or (has_prior(model) and (model.stratum_count > 1 or not model.settings.joint)):
         return 0
     for i in range(count):
         faults |= 0 if in_range(value[i]) else -1
@@ -55,6 +71,8 @@ cdef Py_ssize_t summarise_pooled(
         return 0
     summary[0] = summarise(value, space.weight if removed == NULL else space.masked, count)
     summary.rss += model.settings.prior_rss
+    if has_prior(model):
+        add_prior(model, summary)
     return kept
 
 
@@ -62,7 +80,7 @@ cdef void report_pooled(
     const Model* model, const Summary* summary, Py_ssize_t count, Output* output, Py_ssize_t replicate,
 ) noexcept nogil:
     cdef Downdate nothing = Downdate(1.0 / summary.information, 0.0, 0.0)
-    cdef double dof = count - 1.0 + model.settings.prior_dof
+    cdef double dof = count - 1.0 + model.settings.prior_dof + has_prior(model)
     cdef int column
     for column in range(<int>COLUMN_COUNT):
         if output.columns[column] != NULL:
@@ -93,7 +111,7 @@ cdef Py_ssize_t delete_pooled(
     cdef const double* value = row(model.inputs.value, replicate)
     cdef Settings settings = model.settings
     cdef Py_ssize_t i, count = model.unit_count, found = 0
-    cdef double dof = count - 2.0 + settings.prior_dof
+    cdef double dof = count - 2.0 + settings.prior_dof + has_prior(model)
     cdef bint doubt = False
     cdef double* out
     cdef int column

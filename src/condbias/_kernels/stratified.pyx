@@ -149,7 +149,7 @@ cdef int report_plain_fit(Run* run, Py_ssize_t replicate) except -1 nogil:
     cdef Output* output = &run.output
     cdef Summary summary = Summary(0.0, 0.0, 0.0, 0.0)
     cdef Py_ssize_t count = summarise_pooled(&run.pooled, model, replicate, &summary)
-    if model.settings.additive and (count < model.unit_count or model.settings.prior_dof > 0.0):
+    if model.settings.additive and (count < model.members.count or model.settings.prior_dof > 0.0):
         count = 0
     if output.summaries != NULL:
         (<Kept*>output.summaries)[replicate] = Kept(summary, NAN)

@@ -16,8 +16,8 @@ from condbias.plot._text import MOST_CALLOUTS, call_out, tame
 if TYPE_CHECKING:
     from condbias import Fit, Influence
     from condbias._calibration import Calibration
-    from condbias._scaled_fit import ScaledFit
-    from condbias._scaled_results import ScaledInfluence
+    from condbias._scaled.fit import ScaledFit
+    from condbias._scaled.results import ScaledInfluence
 
 # Markers of many sizes are slow to draw, and beyond the most influential they are all dots.
 _MOST_SIZED = 2000

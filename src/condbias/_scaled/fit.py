@@ -13,8 +13,8 @@ from condbias._figures import quietly
 from condbias._fit import Fit
 from condbias._group_summary import GroupSummary, group_summary
 from condbias._inputs import check_index
-from condbias._scale import Given, Scale
-from condbias._scaled_results import ScaledFigures, ScaledInfluence, scaled_path, scaled_scores
+from condbias._scaled.results import ScaledFigures, ScaledInfluence, scaled_path, scaled_scores
+from condbias._scaled.scale import Given, Scale
 from condbias._types import Figure, Floats
 
 if TYPE_CHECKING:
@@ -142,14 +142,14 @@ class ScaledFit(ScaledFigures, ABC):
     @quietly
     def most_influential(self, k: int, direction: Literal["either", "up", "down"] = "either") -> Subset:
         """The `k` results whose deletion together moves the estimate furthest, in the user's units."""
-        from condbias._scaled_subsets import most_influential
+        from condbias._scaled.subsets import most_influential
 
         return most_influential(self, k, direction)
 
     @quietly
     def smallest_set(self, past: float) -> Subset:
         """The fewest results whose deletion moves the estimate past a value in the user's units."""
-        from condbias._scaled_subsets import smallest_set
+        from condbias._scaled.subsets import smallest_set
 
         return smallest_set(self, past)
 
@@ -166,7 +166,7 @@ class ScaledFit(ScaledFigures, ABC):
     @quietly
     def summary(self) -> str:
         """What `print(fit)` and a notebook show."""
-        from condbias._scaled_summary import summarise
+        from condbias._scaled.summary import summarise
 
         return summarise(self)
 

@@ -13,7 +13,7 @@ from condbias._fit import Fit, additive_twin
 from condbias._rounding import rounded
 
 if TYPE_CHECKING:
-    from condbias._scaled_fit import ScaledFit
+    from condbias._scaled.fit import ScaledFit
 
 
 def summarise(view: ScaledFit) -> str:

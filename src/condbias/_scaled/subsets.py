@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from condbias._inputs import as_numbers, choice
-from condbias._scaled_results import distance
+from condbias._scaled.results import distance
 from condbias._subsets.result import Found, Subset
 from condbias._types import Floats
 
 if TYPE_CHECKING:
-    from condbias._scaled_fit import ScaledFit
+    from condbias._scaled.fit import ScaledFit
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,7 +9,7 @@ import numpy as np
 
 from condbias._fit import Fit
 from condbias._influence import Influence
-from condbias._scale import Scale
+from condbias._scaled.scale import Scale
 from condbias._tabular import Tabular
 from condbias._types import Array, Figure, Floats, Positions
 

@@ -1,0 +1,1 @@
+"""A consensus that is fitted on one scale and reported on another."""
