@@ -17,3 +17,13 @@ def test_the_higher_peak_is_taken(exact):
     assert_row(figures(fit), expected)
     last = {name: column[-1] for name, column in figures(fit.influence()).items()}
     assert_row(last, expected.without([len(exact) + 2]))
+
+
+def test_a_deletion_can_move_sigma_to_the_other_peak():
+    value = [0.342, 0.432, -6.055, 0.234, -1.935, 5.737, -0.059, 0.046, 2.115, *[nan] * 6]
+    error = [5.639, 0.857, 6.445, 0.12835, 2.747, 3.015, 1.041, 0.779, 1.439, *[nan] * 6]
+    lower, upper = [*[nan] * 14, -5.384], [*[nan] * 11, 62.5, -0.996, -3.260, -4.913]
+    fit = cb.consensus(value, error, lower=lower, upper=upper)
+    expected = fits.consensus(value, error, lower=lower, upper=upper).without([8])
+    assert expected.sigma < 1 < 1.3 < fit.sigma
+    assert_row({name: column[8] for name, column in figures(fit.influence()).items()}, expected)

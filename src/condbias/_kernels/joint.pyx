@@ -69,15 +69,16 @@ cdef int seek_other_maxima(JointSpace* space, ScaleEquation* equation) except -1
     # Errors within a factor of 5 blend smoothly, and a few mixtures cannot outweigh the exact results.
     if span < 1.6 or 2.0 * bumps < model.dof:
         return 0
+    cdef double margin = 1.0 + 0.2 * model.dof
     cdef double low = found - 0.5 * ceil(2.0 * span + 2.0)
     cdef double high = at_most(found + span + 1.0, 0.5 * log((model.dof + model.bound_count) / model.rss))
     here, x = rough_balance(model, exp(found)), low
     while x < high + 0.5 and not model.rugged:
         spend(model.job, 200.0 * model.bound_count)
         if x < found - 0.25:
-            model.rugged = rough_balance(model, exp(x)) > here - 0.2 * model.dof
+            model.rugged = rough_balance(model, exp(x)) > here - margin
         elif x > found + 0.25:
-            model.rugged = rough_balance(model, exp(x)) < here + 0.2 * model.dof
+            model.rugged = rough_balance(model, exp(x)) < here + margin
         x += 0.5
     x = low
     while model.rugged and (x < high + 0.5 or best == -INFINITY) and x < found + span + 2.0:

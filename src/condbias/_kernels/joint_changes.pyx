@@ -172,10 +172,13 @@ cdef void solve_roots(
         interpolate(nodes, table + SUM_EXCESS * count, SUM_COUNT * count, count, step, excess, slope)
         for c in range(count):
             rss = changes.rss[c] * tau * tau * (1.0 + step[c])
-            excess[c] = (rss * (1.0 + step[c]) - changes.dof[c] + excess[c]) / (2.0 * rss + slope[c])
+            slope[c] += 2.0 * rss
+            excess[c] = (rss * (1.0 + step[c]) - changes.dof[c] + excess[c]) / slope[c]
             step[c] = at_least(at_most(step[c] - excess[c], high), low)
     for c in range(count):
         changes.doubt[c] += 1.0 if fabs(excess[c]) > (1e-7 if low < step[c] < high else 1e-11) else 0.0
+        # Only missing errors can flatten the likelihood this much, and then it may have another peak.
+        changes.doubt[c] += 1.0 if slope[c] * (1.0 + step[c]) < 0.7 * changes.dof[c] else 0.0
 
 
 cdef Py_ssize_t mark_rough(
