@@ -27,3 +27,10 @@ def test_a_deletion_can_move_sigma_to_the_other_peak():
     expected = fits.consensus(value, error, lower=lower, upper=upper).without([8])
     assert expected.sigma < 1 < 1.3 < fit.sigma
     assert_row({name: column[8] for name, column in figures(fit.influence()).items()}, expected)
+
+
+def test_deleting_an_outlier_can_uncover_a_distant_peak():
+    data = {"value": [-78.87, 7.92, 1.436, nan, nan], "error": [7.93, 3.2, 0.2169, nan, nan]}
+    data |= {"lower": [nan, nan, nan, 30.98, -0.858], "upper": [nan, nan, nan, 43.26, -0.665]}
+    row = {name: column[0] for name, column in figures(cb.consensus(**data).influence()).items()}
+    assert_row(row, fits.consensus(**data).without([0]))

@@ -50,8 +50,8 @@ MISTAKES = [
     (
         "the first peak in sigma",
         "joint.pyx",
-        "if span < 1.6 or",
-        "if True or",
+        "0.0 if span < 1.6 or",
+        "0.0 if True or",
         [*CONSENSUS, "test_missing_errors.py"],
     ),
     (

@@ -85,7 +85,7 @@ class StratifiedProblem(Problem):
 
     def design_rows(self, positions: Positions) -> Floats:
         stratum = np.zeros_like(positions) if self.stratum is None else self.stratum[positions]
-        indicators = (stratum[:, None] == np.arange(self.coefficients))[None].astype(np.float64)
+        indicators: Floats = (stratum[:, None] == np.arange(self.coefficients))[None].astype(np.float64)
         return indicators if self.loading is None else indicators * self.loading[:, positions, None]
 
     def design_total(self, weights: Floats) -> Floats:

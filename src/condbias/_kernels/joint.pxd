@@ -19,6 +19,7 @@ cdef struct JointSpace:
     Py_ssize_t table_size
 
 
+cdef double mixture_span(const Model* model, double dof) noexcept nogil
 cdef int solve_joint(JointSpace* space, Model* model, Wants wants, bint predicting) except -1 nogil
 cdef int find_added_scatter(JointSpace* space, double* added) except -1 nogil
 cdef void add_joint(const JointSpace* space, Changes* changes) noexcept nogil

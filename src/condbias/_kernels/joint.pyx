@@ -55,11 +55,9 @@ cdef double rough_balance(const Model* model, double tau) noexcept nogil:
     return balance
 
 
-cdef int seek_other_maxima(JointSpace* space, ScaleEquation* equation) except -1 nogil:
-    """With missing errors, a bound may be explained by a wide error or by a large sigma. Takes the likelier."""
-    cdef Model* model = space.model
-    cdef double span = 0.0, bumps = 0.0, ratio, found = -log(model.sigma), x
-    cdef double here, value, previous = 1.0, best = -INFINITY
+cdef double mixture_span(const Model* model, double dof) noexcept nogil:
+    """The log of the widest ratio among a missing error's components, or 0 if they cannot make a second peak."""
+    cdef double span = 0.0, bumps = 0.0, ratio
     cdef Py_ssize_t j
     for j in range(model.bound_count):
         if model.bounds[j].components > 1:
@@ -67,7 +65,15 @@ cdef int seek_other_maxima(JointSpace* space, ScaleEquation* equation) except -1
             span = at_least(span, ratio)
             bumps += 1.0 if model.bounds[j].width == INFINITY else 1.0 + ratio
     # Errors within a factor of 5 blend smoothly, and a few mixtures cannot outweigh the exact results.
-    if span < 1.6 or 2.0 * bumps < model.dof:
+    return 0.0 if span < 1.6 or 2.0 * bumps < dof else span
+
+
+cdef int seek_other_maxima(JointSpace* space, ScaleEquation* equation) except -1 nogil:
+    """With missing errors, a bound may be explained by a wide error or by a large sigma. Takes the likelier."""
+    cdef Model* model = space.model
+    cdef double span = mixture_span(model, model.dof), found = -log(model.sigma)
+    cdef double x, here, value, height, previous = 1.0, best = -INFINITY
+    if span == 0.0:
         return 0
     cdef double margin = 1.0 + 0.2 * model.dof
     cdef double low = found - 0.5 * ceil(2.0 * span + 2.0)
@@ -85,9 +91,9 @@ cdef int seek_other_maxima(JointSpace* space, ScaleEquation* equation) except -1
         scale_balance(equation, x, &value)
         if previous < 0.0 <= value:
             find_root(scale_balance, equation, x, 4.0 * (value - previous), x - 0.25, x, &here)
-            ratio = model.dof * here - 0.5 * model.rss * exp(2.0 * here) + space.log_evidence
-            if ratio > best:
-                best, model.sigma = ratio, exp(-here)
+            height = model.dof * here - 0.5 * model.rss * exp(2.0 * here) + space.log_evidence
+            if height > best:
+                best, model.sigma = height, exp(-here)
         previous, x = value, x + 0.25
     return 0
 

@@ -15,7 +15,7 @@ from condbias._kernels.chebyshev cimport (
 )
 from condbias._kernels.figures cimport floor_of, reciprocal
 from condbias._kernels.job cimport allocate, doubles, fill, spend
-from condbias._kernels.joint cimport terms_of
+from condbias._kernels.joint cimport mixture_span, terms_of
 from condbias._kernels.posterior cimport Posterior, Posteriors, drop_bounds, integrate, reweight
 from condbias._kernels.quadrature cimport KEPT_FACTORS, REACH, Block, Factor
 from condbias._kernels.strata cimport Model, Stratum
@@ -246,6 +246,10 @@ cdef int add_joint_changes(JointSpace* space, Changes* changes, Wants wants, con
         fill(changes.doubt, count, 1.0)
         return 0
 
+    if mixture_span(model, model.dof - 1.0) > 0.0:
+        # The fit has one peak, but a deletion that loosens the exact units' hold on sigma may uncover another.
+        for c in range(count):
+            changes.doubt[c] += changes.rss[c] < 0.7 * model.rss or changes.dof[c] < 0.8 * model.dof
     space.grid.detailed = False
     sum_at(space, changes, tau, table)
     span_roots(changes, tau, table + SUM_EXCESS * count, &low, &high)
