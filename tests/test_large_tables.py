@@ -111,3 +111,10 @@ def test_deletions_in_a_quadratic_in_calendar_year_match_the_centred_model():
     assert np.linalg.cond(np.vander(year, 3)) > 1e8
     assert_allclose(raw.bias, centred.bias, rtol=0, atol=1e-9 * abs(centred.bias).max())
     assert_allclose(raw.risk, centred.risk, rtol=1e-9)
+
+
+def test_deleting_a_far_bound_under_a_known_sigma_loses_no_digits():
+    data = table(6, 60, 1)
+    data["value"][5], data["lower"][5], data["upper"][5], data["error"][5] = np.nan, 4e9, np.nan, 1e-4
+    fit = cb.consensus(**data, sigma=2)
+    assert_allclose(fit.influence().estimate[5], fit.without(5).estimate, rtol=1e-13)

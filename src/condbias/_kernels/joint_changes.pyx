@@ -247,9 +247,9 @@ cdef int add_joint_changes(JointSpace* space, Changes* changes, Wants wants, con
         return 0
 
     if mixture_span(model, model.dof - 1.0) > 0.0:
-        # The fit has one peak, but a deletion that loosens the exact units' hold on sigma may uncover another.
+        # The fit has one peak, but a deletion may uncover another where the exact units hold sigma loosely.
         for c in range(count):
-            changes.doubt[c] += changes.rss[c] < 0.7 * model.rss or changes.dof[c] < 0.8 * model.dof
+            changes.doubt[c] += changes.rss[c] < 0.7 * model.rss or changes.dof[c] < at_least(0.8 * model.dof, 16.0)
     space.grid.detailed = False
     sum_at(space, changes, tau, table)
     span_roots(changes, tau, table + SUM_EXCESS * count, &low, &high)

@@ -68,7 +68,8 @@ cdef void doubt_cancelled(const Model* model, Changes* changes, Wants wants, con
         doubt_below(local.doubt, local.sums[SUM_RISK], local.count, whole.risk)
     if wants.spread:
         doubt_below(local.doubt, local.sums[SUM_INFORMATION], local.count, whole.information)
-        if model.stratum_count > 1:
+        # With sigma given, a far bound drags the consensus and shows in no other sum.
+        if model.stratum_count > 1 or settings.sigma == settings.sigma:
             for c in range(local.count):
                 local.doubt[c] += (
                     1.0 if chi2_at(settings, &local, c) < CANCELLED * (chi2 + local.sums[SUM_SECOND][c]) else 0.0
