@@ -221,7 +221,7 @@ def _influential(fit: Fit, problem: Problem, data: Data) -> list[str]:
         scale = fit.std_error
     top = top[influence.measure[top] > 0.5 * 10.0 ** -decimals(scale)]
     columns = {
-        "label": data.labels[top],
+        "label": np.array(list(map(str, data.labels[top])), dtype=object),
         "result": np.array([_result(data, row, problem.settings.quoted, scale) for row in top]),
     }
     for name, figures in (("bias", influence.bias[top]), ("without it", fit.estimate - influence.bias[top])):

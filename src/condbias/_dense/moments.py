@@ -59,7 +59,9 @@ def _moments(
         np.ascontiguousarray(stacked(drift)),
         rss.ravel(),
         stacked(downdate.dof),
-        case.with_risk,
+        # A joint consensus takes its error from the variance of its coefficient.
+        case.with_risk
+        or (case.problem.settings.joint and not (case.problem.settings.population or weights.any())),
         figures,
         predicted,
         mean,
