@@ -67,8 +67,8 @@ def consensus(
     >>> fit = cb.consensus([100, 104, 98, nan], [2, 3, 2, 2], lower=[nan, nan, nan, 101])
     >>> round(fit.estimate, 2), round(fit.std_error, 2)
     (100.84, 1.49)
-    >>> fit.influence().ranking[0]
-    np.int64(2)
+    >>> print(fit.influence().ranking[0])
+    2
     """
     quoted = error is not None or covariance is not None
     additive = choice(dispersion, "dispersion", ("multiplicative", "additive")) == "additive"

@@ -16,7 +16,8 @@ def precise(values):
 
 
 def floats(values):
-    return np.asarray(values, dtype=float)
+    with np.errstate(invalid="ignore"):  # NumPy 1 warns on converting mpmath's NaN.
+        return np.asarray(values, dtype=float)
 
 
 def inverse(matrix):
