@@ -77,6 +77,23 @@ def same_story(ours, theirs):
     return np.abs(ours[0] - theirs).max() < 0.15 * np.abs(theirs).max()
 
 
+def memory_floor(rng):
+    """Row 4 must copy its input and write two new arrays, whatever it computes."""
+    value, error = inputs.exact_results(rng, (10**5, 57))
+
+    def ours():
+        influence = cb.consensus(value, error).influence()
+        return influence.bias, influence.std_error
+
+    def traffic():
+        copies = [value.copy()]
+        copies += [copies[0].copy(), copies[0].copy()]
+
+    return Case(
+        "4. shared errors, beside its floor", ours, {"three copies of the input": traffic}, len(value), 0
+    )
+
+
 def single_cases(rng):
     y, X, variance = inputs.regression(rng, 101_000, 10, unobserved=1000)
     exact = ~np.isnan(y)
@@ -122,6 +139,7 @@ def single_cases(rng):
 def cases(rng):
     yield from special_cases(rng)
     yield from batch_cases(rng)
+    yield memory_floor(rng)
     yield from single_cases(rng)
     for case in batch_cases(rng):
         name = f"9. two workers on {case.name.removesuffix(', a fit')}"

@@ -214,9 +214,7 @@ def tool_cases(rng):
             table = np.column_stack(inputs.exact_results(rng, count))
             np.savetxt(path, table, fmt="%.4f", delimiter=",", header="value,error", comments="")
             rivals = {"`np.loadtxt`": lambda path=path: np.loadtxt(path, delimiter=",", skiprows=1)[:, 0]}
-            yield Case(
-                f"`read_table`, {count:,} rows", lambda path=path: cb.read_table(path).value, rivals, target=0
-            )
+            yield Case(f"`read_table`, {count:,} rows", lambda path=path: cb.read_table(path).value, rivals)
             yield Case(f"command line, {count:,} rows", python("-m", "condbias", path))
     yield Case(
         "`import condbias`",

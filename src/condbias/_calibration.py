@@ -11,6 +11,7 @@ from condbias._inputs import fraction, quote, whole_number
 from condbias._problem import MOST_SECONDS, Deletions, Problem
 from condbias._replicates import select
 from condbias._resampling import Simulator, is_correlated
+from condbias._rounding import rounded
 from condbias._threads import share
 from condbias._types import Array, Figure, Flags, Floats, Poll
 from condbias._verdict import Judged, listed
@@ -62,7 +63,7 @@ class Calibration(Judged):
         if flagged.ndim == 2:
             count = flagged.any(axis=1).sum()
             return f"{count:,} of {len(flagged):,} fits have an influence beyond chance ({basis} each)."
-        limit = f"threshold {self.threshold():.4g} {basis}"
+        limit = f"threshold {rounded(self.threshold(), self.threshold())} {basis}"
         if not flagged.any():
             return (
                 f"No influence is larger than chance would make the largest ({limit}). "
