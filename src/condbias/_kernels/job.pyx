@@ -54,7 +54,7 @@ cdef int grow(Job* job, size_t size) except -1 nogil:
     # NumPy's allocator asks for huge pages, and frees the blocks however the job ends.
     cdef cnp.npy_intp length
     if ALIGNMENT:
-        size = max(size, min(job.allocated, <size_t>1 << 26), <size_t>1 << 16)
+        size = max(size, min(job.allocated // 4, <size_t>1 << 23), <size_t>1 << 16)
     length = max(size + ALIGNMENT, 1)
     with gil:
         block = cnp.PyArray_EMPTY(1, &length, cnp.NPY_UINT8, False)
