@@ -79,7 +79,7 @@ cdef int mean_deletions(
     cdef Model model
     cdef Output fit, deletions
     cdef Summary whole
-    cdef PooledSpace space = PooledSpace(work, NULL, NULL, True, NULL)
+    cdef PooledSpace space = PooledSpace(work, NULL, NULL, True)
     cdef Py_ssize_t doubted[4]
     cdef Py_ssize_t i
     memset(&model, 0, sizeof(Model))

@@ -11,9 +11,13 @@ cdef struct Downdate:
     double drop      # of RSS
 
 
-cdef inline Downdate downdate(double variance, double first, double second) noexcept nogil:
-    """Removes units whose weighted residuals and weighted squared residuals have these sums."""
-    return Downdate(variance, first * variance, second + first * (first * variance))
+cdef inline Downdate downdate(double information, double weight, double first, double second) noexcept nogil:
+    """Removes units whose weights, weighted residuals and weighted squared residuals have these sums."""
+    cdef Downdate left
+    left.variance = 1.0 / (information - weight)
+    left.fall = first * left.variance
+    left.drop = second + first * left.fall
+    return left
 
 
 cdef int list_deletions(Model* model, Changes* changes, const Py_ssize_t* sets, Py_ssize_t set_count) except -1 nogil

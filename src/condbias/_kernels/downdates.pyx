@@ -19,7 +19,7 @@ cdef void downdate_members(
     cdef Py_ssize_t m
     for m in range(stratum.first, stratum[1].first):
         weight, residual = members.weight[m], (members.value[m] - origin) - shift
-        left = downdate(1.0 / (information - weight), weight * residual, weight * residual * residual)
+        left = downdate(information, weight, weight * residual, weight * residual * residual)
         edits.information[m], edits.variance[m], edits.shift[m] = information - weight, left.variance, shift - left.fall
         rss[m] -= left.drop if information - weight > CANCELLED * information else 0.0
         dof[m] -= members.exact[m] * members.kept[m]
@@ -53,7 +53,7 @@ cdef Py_ssize_t downdate_sets(
         seconds[e] += members.weight[m] * residual * residual
         changes.dof[c] -= members.exact[m] * members.kept[m]
     for e in range(stratum.first_edit, end):
-        left = downdate(1.0 / (information - weights[e]), firsts[e], seconds[e])
+        left = downdate(information, weights[e], firsts[e], seconds[e])
         edits.information[e], edits.variance[e] = information - weights[e], left.variance
         edits.shift[e] = stratum.block.shift - left.fall
         changes.rss[edits.change[e]] -= left.drop if edits.information[e] > CANCELLED * information else 0.0

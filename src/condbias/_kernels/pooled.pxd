@@ -15,7 +15,6 @@ cdef struct PooledSpace:
     double* masked         # the same, with zeros for the removed results
     const double* weighed  # the row of errors that `weight` came from
     bint usable
-    double* variance       # what deleting each result leaves, once replicates are seen to share their errors
 
 
 cdef Py_ssize_t summarise_pooled(
@@ -52,13 +51,9 @@ cdef inline double figure(
     return rss if column == CHI2 else 0.0
 
 
-cdef inline Downdate leaving(Summary whole, double value, double weight, double variance) noexcept nogil:
-    cdef double residual = (value - whole.origin) - whole.shift
-    return downdate(variance, weight * residual, weight * residual * residual)
-
-
 cdef inline Downdate without(Summary whole, double value, double weight) noexcept nogil:
-    return leaving(whole, value, weight, 1.0 / (whole.information - weight))
+    cdef double residual = (value - whole.origin) - whole.shift
+    return downdate(whole.information, weight, weight * residual, weight * residual * residual)
 
 
 cdef inline bint cancels(Summary whole, double weight, Downdate left) noexcept nogil:

@@ -91,18 +91,12 @@ cdef void report_pooled(
 
 cdef inline bint delete_each(
     int column, Settings settings, Summary whole, double dof,
-    const double* value, const PooledSpace* space, Py_ssize_t count, Doubles out,
+    const double* value, const double* weight, Py_ssize_t count, Doubles out,
 ) noexcept nogil:
     """Returns whether any downdate cancels."""
-    cdef const double* weight = space.weight
-    cdef const double* variance = space.variance
     cdef Py_ssize_t i, faults = 0
     cdef Downdate left
-    for i in range(count if variance != NULL else 0):
-        left = leaving(whole, value[i], weight[i], variance[i])
-        out[i] = figure(column, settings, &whole, dof, left)
-        faults |= -1 if cancels(whole, weight[i], left) else 0
-    for i in range(count if variance == NULL else 0):
+    for i in range(count):
         left = without(whole, value[i], weight[i])
         out[i] = figure(column, settings, &whole, dof, left)
         faults |= -1 if cancels(whole, weight[i], left) else 0
@@ -122,27 +116,23 @@ cdef Py_ssize_t delete_pooled(
     cdef double* out
     cdef int column
     weigh_errors(space, model, replicate)
-    if space.variance == NULL and model.inputs.value.stride and not model.inputs.error.stride:
-        space.variance = doubles(model.job, count)
-        for i in range(count):
-            space.variance[i] = without(summary[0], value[i], space.weight[i]).variance
     for column in range(<int>COLUMN_COUNT):
         if output.columns[column] == NULL:
             continue
         out = output.columns[column] + replicate * count
         # A constant column lets the compiler strip each loop down to its own formula.
         if column == BIAS:
-            doubt |= delete_each(BIAS, settings, summary[0], dof, value, space, count, out)
+            doubt |= delete_each(BIAS, settings, summary[0], dof, value, space.weight, count, out)
         elif column == STD_ERROR:
-            doubt |= delete_each(STD_ERROR, settings, summary[0], dof, value, space, count, out)
+            doubt |= delete_each(STD_ERROR, settings, summary[0], dof, value, space.weight, count, out)
         elif column == ESTIMATE:
-            doubt |= delete_each(ESTIMATE, settings, summary[0], dof, value, space, count, out)
+            doubt |= delete_each(ESTIMATE, settings, summary[0], dof, value, space.weight, count, out)
         elif column == SIGMA:
-            doubt |= delete_each(SIGMA, settings, summary[0], dof, value, space, count, out)
+            doubt |= delete_each(SIGMA, settings, summary[0], dof, value, space.weight, count, out)
         elif column == RISK or column == TAU:
             fill(out, count, 0.0)
         else:
-            doubt |= delete_each(column, settings, summary[0], dof, value, space, count, out)
+            doubt |= delete_each(column, settings, summary[0], dof, value, space.weight, count, out)
     if output.status != NULL:
         for i in range(count):
             output.status[replicate * count + i] = OK if dof > 0.0 or settings.sigma == settings.sigma else NO_SIGMA
