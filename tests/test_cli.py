@@ -173,7 +173,8 @@ def test_what_is_too_slow_to_summarise_points_to_flags(run, monkeypatch):
     monkeypatch.setattr("condbias._summary._PATIENCE", -1)
     text = " ".join(run(BONE)[1].split())
     assert "--json computes it" in text
-    assert "Give --influence for the most influential results" in text
+    assert "The most influential results are not shown" in text
+    assert "--influence for every result" in text
 
 
 def test_a_result_that_cannot_be_deleted_is_named(run):

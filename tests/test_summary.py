@@ -59,6 +59,18 @@ def test_snapshot(name):
     assert max(map(len, pages[name].splitlines())) <= 80
 
 
+def test_the_overview_holds_the_parts_unwrapped():
+    fit = FITS["a result that is needed"]()
+    overview = fit.overview()
+    assert isinstance(overview, cb.Overview)
+    assert str(overview) == fit.summary()
+    assert overview.title == "Consensus (joint)"
+    assert overview.facts[0][0] == "consensus"
+    assert overview.notes == ("Deleting result 2 leaves no estimate.",)
+    assert overview.table.startswith("Most influential\nlabel")
+    assert "\n" not in dict(example("shroud").overview().facts)["verdict"]
+
+
 def top_line(fit):
     return str(fit).split("Most influential\n")[1].splitlines()[1]
 

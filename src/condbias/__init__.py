@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from condbias._compare import compare
     from condbias._forward import ForwardSearch
     from condbias._group_summary import GroupSummary
+    from condbias._overview import Overview
     from condbias._path import DeletionPath
     from condbias._scores import Scores
     from condbias._subsets import Subset
@@ -38,6 +39,7 @@ __all__ = [
     "ForwardSearch",
     "GroupSummary",
     "Influence",
+    "Overview",
     "Prior",
     "Scores",
     "Status",
@@ -58,6 +60,7 @@ _HOMES = {
     "DeletionPath": "_path",
     "ForwardSearch": "_forward",
     "GroupSummary": "_group_summary",
+    "Overview": "_overview",
     "Scores": "_scores",
     "Subset": "_subsets",
     "Table": "table",

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from condbias._calibration import Calibration
     from condbias._forward import ForwardSearch
     from condbias._group_summary import GroupSummary
+    from condbias._overview import Overview
     from condbias._path import DeletionPath
     from condbias._scores import Scores
     from condbias._subsets import Subset
@@ -280,11 +281,15 @@ class Fit(LazyFigures):
         return forward_search(self._problem)
 
     @quietly
+    def overview(self) -> Overview:
+        """The parts of `summary()`, for a program that lays them out itself."""
+        from condbias._summary import overview
+
+        return overview(self)
+
     def summary(self) -> str:
         """What `print(fit)` and a notebook show."""
-        from condbias._summary import summarise
-
-        return summarise(self)
+        return str(self.overview())
 
     def __repr__(self) -> str:
         return self.summary()

@@ -1,23 +1,23 @@
-"""The text that a fit prints."""
+"""What a fit says about itself."""
 
 from __future__ import annotations
 
 import math
-import textwrap
 from dataclasses import replace
-from unicodedata import east_asian_width
 
 import numpy as np
 
 from condbias._data import Data
 from condbias._fit import Fit, with_additive_dispersion
+from condbias._influence import Influence
 from condbias._inputs import quote
+from condbias._overview import Overview
 from condbias._problem import Deletions, Problem
 from condbias._rounding import decimals, resolved, rounded
 from condbias._status import Status
 from condbias._stratified import StratifiedProblem
 from condbias._tabular import format_columns
-from condbias._text import clipped
+from condbias._text import clipped, width_of
 from condbias._types import Array
 
 Rows = list[tuple[str, str]]
@@ -27,8 +27,6 @@ _MOST_NAMED = 8
 _LEVEL = 0.05
 # Printing leaves out whatever would take longer than this many seconds.
 _PATIENCE = 5.0
-# While text is laid out, this invisible character stands for the second column of a wide one.
-_FILLER = "\N{COMBINING GRAPHEME JOINER}"
 _CAUSES = {
     Status.NO_SIGMA: "No degrees of freedom are left to estimate σ.",
     Status.NEGATIVE_RISK: 'The pairwise covariances give a negative risk. Use method="joint".',
@@ -38,7 +36,7 @@ _CAUSES = {
 }
 
 
-def summarise(fit: Fit) -> str:
+def overview(fit: Fit) -> Overview:
     problem = fit._problem
     if problem.batched:
         return _batch(fit, problem)
@@ -50,32 +48,17 @@ def summarise(fit: Fit) -> str:
     rows.append((units, _counts(fit, data)))
     if determined:
         rows += _scatter_rows(fit, problem) if fit.is_consensus else _sigma_rows(fit, problem)
-    rows += [("note", note) for note in _notes(fit, problem, data)]
-    influential = _influential(fit, problem, data) if determined else []
-    return _page(f"{kind} ({', '.join(options)})", rows, influential)
+    page = Overview(f"{kind} ({', '.join(options)})", tuple(rows), _notes(fit, problem, data))
+    return _with_influential(page, fit, problem, data) if determined else page
 
 
 def _nouns(fit: Fit) -> tuple[str, str, str]:
     return ("Consensus", "consensus", "results") if fit.is_consensus else ("Prediction", "estimate", "units")
 
 
-def _page(title: str, rows: Rows, closing: list[str]) -> str:
-    lines = [_filled(text, f"{name:<17}") for name, text in rows]
-    return "\n".join([title, "", *lines, "", *closing]).rstrip().replace(_FILLER, "")
-
-
-def _filled(text: str, name: str = "") -> str:
-    # A figure stays on one line with its error.
-    lines = textwrap.fill(
-        text.replace(" ± ", "\0±\0"), 80, initial_indent=name, subsequent_indent=" " * len(name)
-    )
-    return lines.replace("\0", " ")
-
-
 def _cell(text: str) -> str:
-    """A label of 30 columns at most, whose length is its width on a terminal."""
-    wide = {char for char in text if east_asian_width(char) in "WF"}
-    return "".join(char + _FILLER * (char in wide) for char in clipped(text, 15 if wide else 30))
+    """A label of 30 columns at most."""
+    return clipped(text, 15 if width_of(text) > len(text) else 30)
 
 
 def _listed(labels: Array) -> str:
@@ -91,14 +74,18 @@ def _risk_is_slow(problem: Problem) -> bool:
     return problem.seconds(["risk"], None) > _PATIENCE
 
 
-def _batch(fit: Fit, problem: Problem) -> str:
+def _influence_is_slow(problem: Problem) -> bool:
+    return problem.seconds(["bias"], Deletions(problem.units)) > _PATIENCE
+
+
+def _batch(fit: Fit, problem: Problem) -> Overview:
     fits = _counted(problem.replicates, "consensus fit" if fit.is_consensus else "prediction")
     failed = int(np.isnan(fit.estimate).sum())
     head = f"{fits} of {_counted(problem.units, 'unit')} each ({fit.method}); {failed:,} failed"
     columns = {"replicate": np.arange(problem.replicates), "estimate": fit.estimate}
     if fit.is_consensus or not _risk_is_slow(problem):
         columns["std_error"] = fit.std_error
-    return f"{_filled(head)}\n\n{format_columns({**columns, 'sigma': fit.sigma}, max_rows=10)}"
+    return Overview(head, table=format_columns({**columns, "sigma": fit.sigma}, max_rows=10))
 
 
 def _with_interval(fit: Fit, gloss: str = "") -> str:
@@ -187,7 +174,7 @@ def _additive_rows(fit: Fit, problem: Problem) -> Rows:
     return [("additive", f'{_with_interval(twin)}, with {tau} added to each error (dispersion="additive")')]
 
 
-def _notes(fit: Fit, problem: Problem, data: Data) -> list[str]:
+def _notes(fit: Fit, problem: Problem, data: Data) -> tuple[str, ...]:
     notes = []
     if (missing := np.isnan(data.error) & ~data.deleted).any():
         where = "" if data.group is None else " in the group"
@@ -198,24 +185,31 @@ def _notes(fit: Fit, problem: Problem, data: Data) -> list[str]:
     if not _risk_is_slow(problem) and fit.status != Status.OK:
         cause = _CAUSES.get(fit.status, "Some figures could not be computed.")
         notes.append(f"{cause} The status is {fit.status.name}.")
-    return notes
+    return tuple(notes)
 
 
-def _influential(fit: Fit, problem: Problem, data: Data) -> list[str]:
-    each = Deletions(problem.units)
-    if problem.seconds(["bias"], each) > _PATIENCE:
-        return ["Call influence() for the most influential units; it is slow at this size."]
-    influence, lines = fit.influence(), []
+def _with_influential(page: Overview, fit: Fit, problem: Problem, data: Data) -> Overview:
+    units, each = _nouns(fit)[2], Deletions(problem.units)
+    advice = "Next: influence() for every row, calibrate() for which are beyond chance."
+    if _influence_is_slow(problem):
+        slow = f"The most influential {units} are not shown, as finding them is slow at this size."
+        return replace(page, notes=(*page.notes, slow), advice=advice)
+    influence, notes = fit.influence(), page.notes
     # On another scale, a bias is also NaN where a deletion leaves only a limit.
     if problem.units > 1 and np.isnan(influence.bias).any():
         needed = data.labels[np.isnan(problem.evaluate(["bias"], each)["bias"][0])]
         if len(needed):
-            which = "any one of units" if len(needed) > 1 else "unit"
-            lines = [_filled(f"Deleting {which} {_listed(needed)} leaves no estimate."), ""]
+            which = f"any one of {units}" if len(needed) > 1 else units.removesuffix("s")
+            notes += (f"Deleting {which} {_listed(needed)} leaves no estimate.",)
+    table = _leaders(fit, influence, problem, data)
+    return replace(page, notes=notes, table=table, advice=advice if table else "")
+
+
+def _leaders(fit: Fit, influence: Influence, problem: Problem, data: Data) -> str:
     top = influence.ranking[:_TOP]
     top = top[(influence.measure[top] > 0) & np.isfinite(influence.measure[top])]
     if not len(top):
-        return lines
+        return ""
     scale = influence.measure[top[0]]
     if (fit.is_consensus or not _risk_is_slow(problem)) and 0 < fit.std_error < scale:
         scale = fit.std_error
@@ -230,13 +224,7 @@ def _influential(fit: Fit, problem: Problem, data: Data) -> list[str]:
         columns[heading] = np.array(cells)
     if any(reasons := _reasons(fit, problem, data)[top]):
         columns["why"] = reasons
-    return [
-        *lines,
-        "Most influential",
-        format_columns(columns),
-        "",
-        "Next: influence() for every row, calibrate() for which are beyond chance.",
-    ]
+    return f"Most influential\n{format_columns(columns)}"
 
 
 def _result(data: Data, row: int, quoted: bool, scale: float) -> str:

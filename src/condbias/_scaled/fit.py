@@ -20,6 +20,7 @@ from condbias._types import Figure, Floats
 if TYPE_CHECKING:
     from condbias._calibration import Calibration
     from condbias._forward import ForwardSearch
+    from condbias._overview import Overview
     from condbias._path import DeletionPath
     from condbias._scores import Scores
     from condbias._subsets import Subset
@@ -164,11 +165,15 @@ class ScaledFit(ScaledFigures, ABC):
         """The consensus with its uncertainty, as one line of text."""
 
     @quietly
+    def overview(self) -> Overview:
+        """The parts of `summary()`, for a program that lays them out itself."""
+        from condbias._scaled.summary import overview
+
+        return overview(self)
+
     def summary(self) -> str:
         """What `print(fit)` and a notebook show."""
-        from condbias._scaled.summary import summarise
-
-        return summarise(self)
+        return str(self.overview())
 
     def __repr__(self) -> str:
         return self.summary()

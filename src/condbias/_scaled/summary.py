@@ -1,4 +1,4 @@
-"""The text that a fit on another scale prints."""
+"""What a fit on another scale says about itself."""
 
 from __future__ import annotations
 
@@ -10,30 +10,35 @@ import numpy as np
 
 from condbias import _summary
 from condbias._fit import Fit, additive_twin
+from condbias._overview import Overview
 from condbias._rounding import rounded
 
 if TYPE_CHECKING:
     from condbias._scaled.fit import ScaledFit
 
 
-def summarise(view: ScaledFit) -> str:
+def overview(view: ScaledFit) -> Overview:
     fitted, problem = view.fitted, view.fitted._problem
     # The parts of a fit's summary read only what the view offers too.
     alike = cast(Fit, view)
     if problem.batched:
-        return f"{view.title}\n{_summary._batch(alike, problem)}"
+        batch = _summary._batch(alike, problem)
+        return replace(batch, title=f"{view.title}: {batch.title}")
     data, stated = view.data, not math.isnan(view.estimate)
     rows = [("consensus", view.headline()), (f"{view.scale.name} scale", _summary._with_interval(fitted))]
     if stated:
         rows += _summary._estimate_rows(alike, problem, data)[1:]
     rows += [("results", _summary._counts(fitted, data)), *_scatter_rows(view)]
-    rows += [("note", note) for note in _summary._notes(fitted, problem, fitted.data)]
-    if not stated:
-        influential = [f"Next: fitted.influence() for each result's influence on {view.scale.name}."]
-    elif influential := _summary._influential(alike, problem, data):
-        rows += _unstated_rows(view)
     options = ", ".join([view.method] + ["additive dispersion"] * problem.settings.additive)
-    return _summary._page(f"{view.title} ({options})", rows, influential)
+    page = Overview(f"{view.title} ({options})", tuple(rows), _summary._notes(fitted, problem, fitted.data))
+    if not stated:
+        return replace(
+            page, advice=f"Next: fitted.influence() for each result's influence on {view.scale.name}."
+        )
+    page = _summary._with_influential(page, alike, problem, data)
+    if _summary._influence_is_slow(problem):
+        return page
+    return replace(page, notes=page.notes + _unstated_notes(view))
 
 
 def _scatter_rows(view: ScaledFit) -> list[tuple[str, str]]:
@@ -50,13 +55,13 @@ def _scatter_rows(view: ScaledFit) -> list[tuple[str, str]]:
     return list(rows.items())
 
 
-def _unstated_rows(view: ScaledFit) -> list[tuple[str, str]]:
+def _unstated_notes(view: ScaledFit) -> tuple[str, ...]:
     """A deletion that leaves only a limit has no bias to put in the table."""
     influence = view.influence()
     lost = influence.ranking[
         (np.isnan(influence.estimate) & ~np.isnan(influence.fitted.estimate))[influence.ranking]
     ]
     if not len(lost):
-        return []
+        return ()
     names = _summary._listed(influence.labels[lost])
-    return [("note", f"The consensus becomes only a limit without any one of: {names}.")]
+    return (f"The consensus becomes only a limit without any one of: {names}.",)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import warnings
 from collections.abc import Callable, Iterator
 
@@ -64,12 +63,13 @@ def _analyse(name: str | None, sample: Sample) -> tuple[Analysis, list[Section]]
                 raise ValueError(f"{flag(option)}: {_reworded(error, sample.table)}") from None
             sections += made
             asked += made * by_name
-    title, facts, leaders = _summary(sample)
+    overview = sample.fit.overview()
     plot = Plot(
         "The results, with the consensus and its interval.", lambda ax: cb.plot.results(sample.fit, ax)
     )
     figures = _figures(sample) if sample.options.json else {}
-    return Analysis(name, len(sample.table), None, title, facts, leaders, figures, [plot], sections), asked
+    summary = overview.title, _facts(overview, sample), overview.table
+    return Analysis(name, len(sample.table), None, *summary, figures, [plot], sections), asked
 
 
 def _implied(sample: Sample) -> set[str]:
@@ -83,21 +83,11 @@ def _implied(sample: Sample) -> set[str]:
     return implied
 
 
-def _summary(sample: Sample) -> tuple[str, list[tuple[str, str]], str]:
-    """The fit's own summary in its parts, without its hints for Python."""
-    title, facts, *rest = sample.fit.summary().split("\n\n")
-    named = re.findall(r"^(\S.{15}) (.*(?:\n .*)*)", facts, re.MULTILINE)
-    rows = [(name.strip(), with_flags(_unwrapped(text))) for name, text in named]
-    leaders = "".join(part for part in rest if part.startswith("Most influential"))
-    remarks = (part for part in rest if part != leaders and not part.startswith("Next:"))
-    rows += [("note", with_flags(_unwrapped(remark))) for remark in remarks]
+def _facts(overview: cb.Overview, sample: Sample) -> list[tuple[str, str]]:
+    notes = list(overview.notes)
     if sample.positive and np.any(sample.fit.completed < 0):
-        rows.append(("note", "Some limits are predicted below zero. If that is impossible, fit with --log."))
-    return title, rows, leaders
-
-
-def _unwrapped(text: str) -> str:
-    return re.sub(r"\n *", " ", re.sub(r"(?<=\w-)\n *", "", text))
+        notes.append("Some limits are predicted below zero. If that is impossible, fit with --log.")
+    return [(name, with_flags(text)) for name, text in (*overview.facts, *(("note", own) for own in notes))]
 
 
 def _figures(sample: Sample) -> dict[str, object]:

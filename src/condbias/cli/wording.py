@@ -23,7 +23,6 @@ _REWORDINGS = [
     # So do calls, where a flag does the same.
     (r"Convert it and the results to that scale, and call cb\.consensus\.", "Leave out --prior."),
     (r"read \.risk", "--json computes it"),
-    (r"^Call influence\(\) for", "Give --influence for"),
     (
         r"(?:or )?(?:delete [\w ]+ with influence\(by=\.\.\.\), or|delete) [\w ]+ with without\(\.\.\.\)",
         "or leave rows out with --omit or --select",
@@ -36,7 +35,7 @@ _REWORDINGS = [
     (r" The status is \w+\.", ""),
     (r"^On the \w+ scale: (.*) from \S+ past \S+\. ", r"\1 that far. "),
     (
-        r"\b(exact|all|influential|more|fewer|of|only [\d,]+|These [\d,]+|Deleting) unit(s?)\b(?! of F14C)",
+        r"\b(exact|all|influential|more|fewer|of|only [\d,]+|These [\d,]+) unit(s?)\b(?! of F14C)",
         r"\1 result\2",
     ),
 ]
