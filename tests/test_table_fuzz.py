@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 
 import numpy as np
 from hypothesis import given
@@ -10,8 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from condbias.table import TableError, read_table
-from condbias.table.cells import StoredNumber, parse_result, why_unreadable
-from condbias.table.numerals import contradicts, to_floats
+from condbias.table.cells import parse_result, why_unreadable
 
 finite = st.floats(allow_nan=False, allow_infinity=False)
 fragments = st.sampled_from(
@@ -62,15 +60,9 @@ def test_any_cell_gives_numbers_or_a_cause(cell):
     if parts is None:
         assert ";" in why_unreadable(cell)
     for number in filter(None, parts or ()):
-        marks = [mark for mark in ".," if not contradicts(number, mark)[0]]
-        assert marks
-        assert not any(math.isnan(to_floats(number, mark)[0]) for mark in marks)
-
-
-@given(finite)
-def test_a_stored_number_keeps_every_bit_under_either_mark(number):
-    text = parse_result(StoredNumber(repr(number)).unmarked()).value
-    assert to_floats(text, ".")[0] == to_floats(text, ",")[0] == number
+        data = as_csv([["lab", "value"], ["A", number]]).encode()
+        if not any(outcome(data, decimal=mark) for mark in ".,"):
+            assert "e" in number.lower()  # Only an exponent can make it too large.
 
 
 @given(st.lists(finite, min_size=1, max_size=5))

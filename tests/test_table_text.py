@@ -176,6 +176,7 @@ def test_values(text, options, expected):
         ("%PDF-1.7\n1 0 obj\n", {}, ["not a table"]),
         pytest.param(np.random.default_rng(0).bytes(5000), {}, ["not a table"], id="junk"),
         pytest.param("age," * 50_000, {}, ["line 1", "limit"], id="long line"),
+        pytest.param("age\r\n1\r\n" + "1" * 100_001, {}, ["line 3", "limit"], id="long last line"),
         pytest.param("age," * 2_000, {}, ["line 1", "columns"], id="wide"),
         pytest.param("age\n" + "1\n" * 2_100_000, {}, ["2,000,000 rows"], id="long"),
     ],
@@ -229,6 +230,24 @@ def test_rows_are_counted_and_split():
     assert pickle.loads(pickle.dumps(table)).headers == {"value": "age", "each": "sample"}
     with pytest.raises(ValueError, match="read-only"):
         table.value[0] = 0
+
+
+def test_a_long_file_keeps_every_bit_and_line():
+    rng = np.random.default_rng(0)
+    values = rng.standard_normal(3000) * 10.0 ** rng.integers(-30, 30, 3000)
+    rows = [f"r{row},{value!r}" for row, value in enumerate(values.tolist())]
+    rows[510] = rows[510].replace("r510", '"r\n510"')
+    rows[1000:1000] = ["x,", "y,", "z,", ""]
+    table = read("\n".join(["id,value", *rows]))
+    assert_array_equal(table.value, values)
+    assert table.line.tolist() == [*range(2, 513), *range(514, 1003), *range(1007, 3007)]
+    assert table.skipped_lines == (1003, 1004, 1005)
+
+
+def test_a_pickle_holds_the_labels_and_no_unused_column():
+    pickled = pickle.dumps(read("id,note,age\nA,private,1\n"))
+    assert b"private" not in pickled
+    assert pickle.loads(pickled).labels.tolist() == ["A"]
 
 
 def test_sources(tmp_path, monkeypatch):

@@ -60,6 +60,18 @@ def test_formats(write):
     assert_array_equal(table.upper, [np.nan, 0.5, np.nan])
 
 
+@pytest.mark.parametrize("mark", ".,")
+def test_stored_numbers_keep_every_bit_and_row_under_either_mark(mark):
+    rng = np.random.default_rng(0)
+    values = [1.234, 1e16, 350.0, *(rng.standard_normal(300) * 10.0 ** rng.integers(-300, 300, 300)).tolist()]
+    table = read_table(
+        xls(Data=[["id", "value"], *(['a,"\nb', value] for value in values)]), label="id", decimal=mark
+    )
+    assert table.value.tolist() == values
+    assert table.line.tolist() == list(range(2, 305))
+    assert set(table.labels) == {'a,"\nb'}
+
+
 def test_a_sheet_of_notes_is_passed_over():
     assert read_table(xlsx(Notes=[["Results"], ["Version", 2]], Data=ROWS)).sheet == "Data"
 

@@ -33,6 +33,9 @@ kernels = [
   'finishing',
   'subsets',
   'forward',
+  'column',
+  'delimited',
+  'numerals',
 ]
 
 builds = {'baseline': []}

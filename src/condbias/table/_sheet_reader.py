@@ -5,6 +5,7 @@ cell or a damaged file asks for too much. So it runs here, in a process of its o
 """
 
 import contextlib
+import csv
 import io
 import pickle
 import sys
@@ -15,15 +16,21 @@ from typing import Any
 def _plain(cell: Any) -> str | float:
     if isinstance(cell, bool):
         return str(cell).upper()
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
+        return int(cell)
     if isinstance(cell, str | int | float):
         return cell
     # An error cell holds its text, such as #DIV/0!, in `value`; the rest are dates and times.
     return str(getattr(cell, "value", cell))
 
 
-def _rows(sheet: Any, count: int | None = None) -> list[tuple[int, list[str | float]]]:
-    rows = enumerate(sheet.to_python(skip_empty_area=False, nrows=count, preserve_errors=True), start=1)
-    return [(line, list(map(_plain, row))) for line, row in rows if row.count("") < len(row)]
+def _text(sheet: Any, count: int | None = None) -> bytes:
+    """CSV in which all but the numbers are quoted."""
+    rows = sheet.to_python(skip_empty_area=False, nrows=count, preserve_errors=True)
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerows(map(_plain, row) if row.count("") < len(row) else () for row in rows)
+    return text.getvalue().encode()
 
 
 def _read(data: bytes, wanted: str | None, head_rows: int, limits: tuple[int, int, int]) -> tuple[str, Any]:
@@ -36,12 +43,12 @@ def _read(data: bytes, wanted: str | None, head_rows: int, limits: tuple[int, in
     if wanted is None:
         chosen = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
         if len(chosen) > 1:
-            heads = {sheet.name: _rows(sheet, head_rows) for sheet in map(load, chosen) if sheet.end}
+            heads = {sheet.name: _text(sheet, head_rows) for sheet in map(load, chosen) if sheet.end}
             if len(heads) > 1:
                 return "several", heads
             chosen = list(heads)
         if not chosen:
-            return "rows", (None, [])
+            return "text", (None, b"")
     else:
         chosen = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
         chosen = chosen or [name for number, name in enumerate(names, start=1) if str(number) == wanted]
@@ -51,7 +58,7 @@ def _read(data: bytes, wanted: str | None, head_rows: int, limits: tuple[int, in
     height, width = (index + 1 for index in sheet.end or (0, 0))
     if any(size > limit for size, limit in zip((height, width, height * width), limits, strict=True)):
         return "large", (height, width)
-    return "rows", (sheet.name, _rows(sheet))
+    return "text", (sheet.name, _text(sheet))
 
 
 if __name__ == "__main__":

@@ -1,22 +1,12 @@
 """The grammar of one cell. Numbers stay text here, because their decimal mark depends on the whole file."""
 
 import re
-from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
+from condbias._kernels.numerals import LONGEST_CELL, is_plain
+
 from .problems import option
-
-
-class StoredNumber(str):
-    """A workbook's numeric cell, whose point is certainly a decimal point."""
-
-    __slots__ = ()
-
-    def unmarked(self) -> str:
-        """The same number with no decimal mark, such as 1234e-3, which reads alike under either mark."""
-        mantissa, _, exponent = self.partition("e")
-        whole, _, fraction = mantissa.partition(".")
-        return f"{whole}{fraction}e{int(exponent or 0) - len(fraction)}" if fraction else self
 
 
 class Parts(NamedTuple):
@@ -40,14 +30,12 @@ _RESULT = re.compile(
 )
 _INTERVAL = re.compile(rf"({_NUMBER}) ?(?:\.\.|to) ?({_NUMBER})|>=? ?({_NUMBER}) ?<=? ?({_NUMBER})", re.ASCII)
 _ERROR = re.compile(rf"(?:{_PLUS_MINUS} ?)?({_NUMBER})", re.ASCII)
-_BARE_NUMBERS = re.compile(r"(?:-?[0-9]++(?:[.,][0-9]++|)(?:[eE][+-]?[0-9]++|)\n)*+")
 
 # NFKC would also turn a footnote mark, as in 41000², into a digit.
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
     "−–—‐‑≥⩾≧≤⩽≦’", "----->>><<<'", "\u200b\u200e\u200f\ufeff"
 )
 _NOTHING = frozenset(["", "-", "--", "na", "n/a", "nan", "null"])
-_LONGEST_CELL = 200
 
 _OMIT = f"or leave the row out with {option('omit')}"
 _CAUSES = [
@@ -71,25 +59,15 @@ _CAUSES = [
 ]
 
 
-def rows_to_parse(cells: list[str]) -> Iterator[int]:
-    """The rows that hold anything but a bare number. One match passes a whole run of those."""
-    text = "\n".join(cells) + "\n"
-    if text.count("\n") > len(cells):
-        text = "".join(cell.replace("\n", " ") + "\n" for cell in cells)
-    row = start = 0
-    while (bare := _BARE_NUMBERS.match(text, start)) and (end := bare.end()) < len(text):
-        row += text.count("\n", start, end)
-        yield row
-        row, start = row + 1, text.index("\n", end) + 1
-
-
 def _tidy(cell: str) -> str:
     return " ".join((cell if cell.isascii() else cell.translate(_TO_ASCII)).split())
 
 
+# Such cells as NA fill many rows.
+@lru_cache(256)
 def parse_result(cell: str) -> Parts | None:
     """Split a value or a limit, with its error if any, into numbers. None if the cell is unreadable."""
-    if len(cell) > _LONGEST_CELL:
+    if len(cell) > LONGEST_CELL:
         return None if cell.strip() else Parts()
     match = _RESULT.fullmatch(cell) or _RESULT.fullmatch(cell := _tidy(cell))
     if match:
@@ -102,21 +80,22 @@ def parse_result(cell: str) -> Parts | None:
     return Parts() if cell.lower() in _NOTHING else None
 
 
-def parse_number(cell: str) -> str | None:
-    """The one number in a cell of errors or limits: empty if there is none, None if it is unreadable."""
+@lru_cache(256)
+def parse_number(cell: str) -> Parts | None:
+    """The one number in a cell of errors or limits, as its value. None if the cell is unreadable."""
     cell = _tidy(cell)
     if cell.lower() in _NOTHING:
-        return ""
-    match = _ERROR.fullmatch(cell) if len(cell) <= _LONGEST_CELL else None
-    return match[1] if match else None
+        return Parts()
+    match = _ERROR.fullmatch(cell) if len(cell) <= LONGEST_CELL else None
+    return Parts(match[1]) if match else None
 
 
 def holds_number(cell: str) -> bool:
-    return any(parse_result(cell) or ()) or bool(parse_number(cell))
+    return is_plain(cell) or any(parse_result(cell) or ()) or any(parse_number(cell) or ())
 
 
 def why_unreadable(cell: str) -> str:
     """The cause and the remedy, worded to follow the quoted cell."""
-    cell = _tidy(cell[:_LONGEST_CELL]).lower()
+    cell = _tidy(cell[:LONGEST_CELL]).lower()
     causes = (cause for pattern, cause in _CAUSES if re.search(pattern, cell))
     return next(causes, f"is not a number; correct it, {_OMIT}")

@@ -1,14 +1,13 @@
 """Decide which column plays which part."""
 
+import math
 import re
 from collections.abc import Callable, Mapping
 
-import numpy as np
-
 from . import names
-from .cells import parse_number, parse_result
+from .cells import Parts, parse_number, parse_result
 from .header import Head
-from .numerals import to_floats
+from .marks import roughly
 from .problems import Problems, listing, option, quote
 
 NO_COLUMN = "none"
@@ -131,11 +130,13 @@ def censoring_flags(head: Head) -> list[int]:
 
 def _looks_like_errors(head: Head, column: int, value: int) -> bool:
     """Whether a column holds positive numbers that are mostly smaller than the values."""
-    errors = "\n".join(parse_number(cell) or "" for cell in head.sample(column))
-    values = "\n".join(parts.value if (parts := parse_result(cell)) else "" for cell in head.sample(value))
+    errors = [(parse_number(cell) or Parts()).value for cell in head.sample(column)]
+    values = [(parse_result(cell) or Parts()).value for cell in head.sample(value)]
     for mark in ".,":
-        error, size = to_floats(errors, mark), np.abs(to_floats(values, mark))
-        if not (error < 0).any() and 2 * (error < size).sum() > np.isfinite(size).sum():
+        numbers = [roughly(error, mark) for error in errors]
+        sizes = [abs(roughly(own, mark)) for own in values]
+        smaller = sum(number < size for number, size in zip(numbers, sizes, strict=True))
+        if not any(number < 0 for number in numbers) and 2 * smaller > sum(map(math.isfinite, sizes)):
             return True
     return False
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from .cells import holds_number
 
@@ -36,12 +37,16 @@ _UNITS = re.compile(
     re.IGNORECASE,
 )
 
+# Each header is asked about many times over.
+_remembered = lru_cache(512)
+
 
 def key(text: str) -> str:
     """Text with differences of case, spacing and Unicode form removed."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+@_remembered
 def _words(name: str) -> list[str]:
     name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200])
     name = re.sub(r"\+/?-", "±", key(name).replace("−", "-"))
@@ -50,6 +55,7 @@ def _words(name: str) -> list[str]:
     return re.findall(r"[±σ]|[^\W_σ]+", name)
 
 
+@_remembered
 def _main_words(name: str) -> list[str]:
     """The words outside brackets, which hold units."""
     return _words(_BRACKETS.sub(" ", name)) or _words(name)
@@ -60,81 +66,99 @@ def _made_of(name: str, required: frozenset[str], allowed: frozenset[str]) -> bo
     return bool(words & required) and words <= required | allowed
 
 
+@_remembered
 def is_value(name: str) -> bool:
     """True also for a header such as 'age ± error', whose cells hold both."""
     return _made_of(_BRACKETS.sub(" ", name).partition("±")[0], _VALUE, _QUALIFIERS)
 
 
+@_remembered
 def is_age(name: str) -> bool:
     """An age in years, which nobody gives to three decimals."""
     words = set(_words(name))
     return bool(words & _AGE) and not words & _set("ka kyr ky ma myr ga")
 
 
+@_remembered
 def is_error(name: str, value_name: str = "") -> bool:
     """An error of the column `value_name`: 'age error' fits 'age' but not 'd13C'."""
     own = frozenset(_words(value_name)) - _ERROR
     return _made_of(name, _ERROR, _ERROR_QUALIFIERS | own | (_VALUE if is_value(value_name) else frozenset()))
 
 
+@_remembered
 def may_be_error(name: str) -> bool:
     return is_expanded(name) or any(
         word in _MAYBE_ERROR or re.search("err|uncert|sigma|sd$", word) for word in _words(name)
     )
 
 
+@_remembered
 def is_expanded(name: str) -> bool:
     return bool(_EXPANDED.search(name))
 
 
+@_remembered
 def speaks_of_expanded(title: str) -> bool:
     """Stricter than `is_expanded`, because a title's 95 or U may mean anything."""
     return bool(re.search(r"\b(2|two)[ -]?(σ|sigma|sd?\b)|\bk ?= ?2|expanded unc|\b95 ?%", key(title)))
 
 
+@_remembered
 def is_one_sigma(name: str) -> bool:
     return bool(set(_words(name)) & _set("u 1s 1"))
 
 
+@_remembered
 def is_standard(name: str) -> bool:
     return is_one_sigma(name) or bool(set(_words(name)) & _set("sd std standard se sigma σ"))
 
 
+@_remembered
 def is_relative(name: str) -> bool:
     return bool(set(_words(name)) & _set("rel relative rsd cv"))
 
 
+@_remembered
 def is_percentage(name: str) -> bool:
     return bool(re.search(r"(?<![\d ]) *%", f"_{name}"))
 
 
+@_remembered
 def is_coverage(name: str) -> bool:
     return _main_words(name) in (["k"], ["coverage", "factor"])
 
 
+@_remembered
 def is_lab(name: str) -> bool:
     return _made_of(name, _LAB, _LAB_QUALIFIERS) or key(name) in ("labcode", "labid")
 
 
+@_remembered
 def is_plain_lab(name: str) -> bool:
     return key(name) in _LAB
 
 
+@_remembered
 def is_label(name: str) -> bool:
     return "".join(_words(name)) in _LABEL
 
 
+@_remembered
 def is_count(name: str) -> bool:
     return key(name) in _COUNTS or is_lab(name) or is_label(name)
 
 
+@_remembered
 def is_censoring_flag(name: str) -> bool:
     return "censored" in _words(name)
 
 
+@_remembered
 def is_unit(cell: str) -> bool:
     return bool(_UNITS.fullmatch(cell.strip())) and not holds_number(cell.strip(" ()[]"))
 
 
+@_remembered
 def is_known(name: str) -> bool:
     return is_value(name) or is_error(name) or is_lab(name) or is_label(name)

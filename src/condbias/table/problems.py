@@ -1,10 +1,10 @@
 """What is wrong with a file, gathered into one message."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from itertools import islice
 
-from .._text import printable
+from condbias._text import printable
 
 _SHOWN_PER_CAUSE = 20
 _SHOWN_IN_ALL = 100
@@ -32,12 +32,20 @@ def option(name: str, setting: str | None = None) -> str:
     return f"--{name} ({name}=)" if setting is None else f'--{name} {setting} ({name}="{setting}")'
 
 
+def check_quotation(fault: int) -> None:
+    """`fault` is the line on which the text could not be split, or 0."""
+    if fault:
+        raise TableError(
+            f'line {fault}: a quotation mark (") is not closed at the end of its cell; close or remove it'
+        )
+
+
 class Problems:
     """Collects problems, keeping the first few of each cause so that a frequent one hides no other."""
 
     def __init__(self) -> None:
         self._shown: list[tuple[int, str]] = []
-        self._counts: Counter[str] = Counter()
+        self._counts: dict[str, int] = defaultdict(int)
 
     def __bool__(self) -> bool:
         return bool(self._counts)
@@ -58,9 +66,9 @@ class Problems:
             self.raise_any()
 
     def raise_any(self) -> None:
-        total = self._counts.total()
-        if not total:
+        if not self._counts:
             return
+        total = sum(self._counts.values())
         messages = [message for _, message in sorted(self._shown)[:_SHOWN_IN_ALL]]
         if total == 1:
             raise TableError(messages[0])

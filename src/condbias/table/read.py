@@ -1,24 +1,19 @@
 """`read_table`: the steps from a file to a `Table`."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import partial
-from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
+from condbias._kernels.delimited import Delimited
+from condbias._types import Floats
+
 from . import names
-from .body import (
-    Body,
-    category_slips,
-    check_categories,
-    check_summary_rows,
-    gather,
-    row_labels,
-    rows_not_omitted,
-    select_rows,
-)
+from .body import gather, row_labels
 from .columns import (
     NO_COLUMN,
     censoring_flags,
@@ -27,22 +22,14 @@ from .columns import (
     choose_columns,
     locate,
 )
-from .header import find_header, table_merit
-from .limits import HEAD_ROWS
-from .measurements import Floats, Measurements
-from .numerals import MARKS
+from .header import find_header
+from .marks import MARKS
+from .measurements import Measurements, absent
 from .problems import Problems, TableError, option
-from .result import Table
-from .source import (
-    Block,
-    Source,
-    choose_delimiter,
-    first_rows,
-    in_blocks,
-    read_bytes,
-    text_blocks,
-    text_lines,
-)
+from .result import Table, text_array
+from .selection import kept_rows
+from .slips import category_slips, check_categories, check_summary_rows
+from .source import Source, delimited_text, read_bytes
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _CATEGORIES = ("group", "lab", "each")
@@ -111,9 +98,8 @@ def read_table(
     asked_keys = {names.key(name) for name in (*asked.values(), *select)}
 
     problems = Problems()
-    sheet_name, delimiter, blocks = _open(source, sheet, encoding, asked_keys)
-    leading = first_rows(blocks)
-    head = find_header(leading[:HEAD_ROWS], asked_keys, problems)
+    sheet_name, text = _open(source, sheet, encoding, asked_keys)
+    head = find_header(text, asked_keys, problems)
     chosen = choose_columns(head, asked, coverage is not None, problems)
     selection = {locate(head, name, "select", problems): _texts(wanted) for name, wanted in select.items()}
     if not chosen.keys() & {"value", "lower", "upper"}:
@@ -123,11 +109,10 @@ def read_table(
     flags, identifying = censoring_flags(head), _identifying_columns(chosen)
     filters = {column: wanted for column, wanted in selection.items() if column is not None}
     wanted = {*chosen.values(), *filters, *flags, *identifying}
-    blocks = chain(in_blocks(head.rows + leading[HEAD_ROWS:]), blocks)
-    whole = gather(head, blocks, wanted, delimiter, problems)
-    body = _kept_rows(whole, chosen.get("label"), filters, _texts(omit), problems)
+    whole = gather(text, head, wanted, problems)
+    body = kept_rows(whole, chosen.get("label"), filters, _texts(omit), problems)
 
-    found = Measurements(body, chosen, delimiter, mark, problems)
+    found = Measurements(body, chosen, mark, problems)
     found.check_results(flags)
     errors = None
     if error != NO_COLUMN and ("error" in chosen or found.inline_errors):
@@ -141,41 +126,42 @@ def read_table(
                 f"{option('coverage')} needs errors to divide; name their column with {option('error')}"
             )
 
-    used = found.exact | found.bounded
-    results = body.where(used)
-    if results.lines:
+    results = body.where(found.used)
+    if len(results.lines):
         check_summary_rows(results, identifying, chosen.get("label"), problems)
     for column in {chosen[role] for role in _CATEGORIES if role in asked and role in chosen}:
         check_categories(results, column, problems)
     problems.raise_any()
-    if not results.lines:
+    if not len(results.lines):
         raise TableError(
             f"no row has a result; check the file, or name another column with {option('value')}"
         )
     unused_lab = None
-    if "lab" in chosen and "lab" not in asked and category_slips(results.text(chosen["lab"])):
+    if "lab" in chosen and "lab" not in asked and category_slips(results.cells[chosen["lab"]]):
         # Nobody asked for it, and it cannot say whose each result is.
         unused_lab = head.title(chosen.pop("lab"))
 
     def category(role: str) -> NDArray[np.object_] | None:
-        return np.fromiter(results.text(chosen[role]), object) if role in chosen else None
+        return text_array(results.text(chosen[role])) if role in chosen else None
 
-    def numbers(role: str) -> Floats:
-        return found.numbers[role][used]
+    def numbers(column: Floats | None) -> Floats:
+        if column is None:
+            return absent(len(results.lines))
+        return column if results is body else column[found.used]
 
-    lines = np.fromiter(body.lines, np.int64)
+    label_cells = results.cells[chosen["label"]] if "label" in chosen else None
     return Table(
-        value=numbers("value"),
-        error=None if errors is None else errors[used],
-        lower=numbers("lower"),
-        upper=numbers("upper"),
-        labels=np.fromiter(row_labels(results, chosen.get("label")), object),
+        value=numbers(found.numbers.get("value")),
+        error=None if errors is None else numbers(errors),
+        lower=numbers(found.numbers.get("lower")),
+        upper=numbers(found.numbers.get("upper")),
+        _labels=partial(row_labels, label_cells, results.lines),
         group=category("group"),
         lab=category("lab"),
         each=category("each"),
-        line=lines[used],
+        line=results.lines,
         sheet=sheet_name,
-        skipped_lines=tuple(lines[~used].tolist()),
+        skipped_lines=() if results is body else tuple(body.lines[~found.used].tolist()),
         omitted=len(whole.lines) - len(body.lines),
         unused_lab=unused_lab,
         _headers=tuple((role, head.title(chosen[role])) for role in options if role in chosen),
@@ -214,37 +200,19 @@ def _texts(values: object) -> list[str]:
 
 def _open(
     source: Source, sheet: str | int | None, encoding: str | None, asked: Collection[str]
-) -> tuple[str | None, str | None, Iterator[Block]]:
-    """The sheet's name for a workbook, the delimiter for text, and the rows."""
+) -> tuple[str | None, Delimited]:
+    """The sheet's name, if the file is a workbook, and the text."""
     data = read_bytes(source)
     if data.startswith(_WORKBOOK_SIGNATURES):
-        from .workbook import sheet_rows
+        from .workbook import sheet_text
 
-        name, rows = sheet_rows(data, None if sheet is None else str(sheet), asked)
-        return name, None, in_blocks(rows)
+        return sheet_text(data, None if sheet is None else str(sheet), asked)
     if sheet is not None:
         raise TableError(f"the file is not a workbook and has no sheets; leave out {option('sheet')}")
-    lines = text_lines(data, encoding)
-    delimiter = choose_delimiter(lines, partial(table_merit, asked=asked))
-    return None, delimiter, text_blocks(lines, delimiter)
+    return None, delimited_text(data, encoding)
 
 
 def _identifying_columns(chosen: Mapping[str, int]) -> set[int]:
     """Where a word such as "Mean" would be typed: first, just left of the value, or in a column of names."""
     numeric = {column for role, column in chosen.items() if role not in (*_CATEGORIES, "label")}
     return {0, max(chosen.get("value", 0) - 1, 0), *chosen.values()} - numeric
-
-
-def _kept_rows(
-    body: Body, label: int | None, filters: Mapping[int, list[str]], omit: list[str], problems: Problems
-) -> Body:
-    masks = [select_rows(body, column, wanted, problems) for column, wanted in filters.items()]
-    if omit:
-        masks.append(rows_not_omitted(body, label, omit, problems))
-    kept = body.where(np.all(masks, axis=0)) if masks else body
-    if not kept.lines:
-        problems.raise_any()
-        if body.lines:
-            raise TableError(f"{option('select')} and {option('omit')} leave no row; ask for more")
-        raise TableError("the table has no rows below its header; check that the file was saved whole")
-    return kept

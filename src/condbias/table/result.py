@@ -1,16 +1,22 @@
 """The table that `read_table` returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._tabular import Tabular, format_columns
+from condbias._tabular import Tabular, format_columns
+
 from .problems import quote
 
 _ROWS_SHOWN = 12
 _ARRAYS = ("labels", "line", "each", "lab", "group", "value", "error", "lower", "upper")
+
+
+def text_array(texts: list[str]) -> NDArray[np.object_]:
+    return np.fromiter(texts, object, len(texts))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,7 +48,6 @@ class Table(Tabular):
     error: NDArray[np.float64] | None
     lower: NDArray[np.float64]
     upper: NDArray[np.float64]
-    labels: NDArray[np.object_]
     group: NDArray[np.object_] | None
     lab: NDArray[np.object_] | None
     each: NDArray[np.object_] | None
@@ -52,10 +57,25 @@ class Table(Tabular):
     omitted: int
     unused_lab: str | None
     _headers: tuple[tuple[str, str], ...]
+    # Making a string for each row takes longer than reading the numbers, so it waits until they are wanted.
+    _labels: NDArray[np.object_] | Callable[[], list[str]]
 
     def __post_init__(self) -> None:
-        for array in self._arrays().values():
-            array.flags.writeable = False
+        for field in vars(self).values():
+            if isinstance(field, np.ndarray):
+                field.setflags(write=False)
+
+    @property
+    def labels(self) -> NDArray[np.object_]:
+        labels = self._labels
+        if callable(labels):
+            labels = text_array(labels())
+            labels.setflags(write=False)
+            object.__setattr__(self, "_labels", labels)
+        return labels
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_labels": self.labels}
 
     def _arrays(self) -> dict[str, Any]:
         return {name: array for name in _ARRAYS if (array := getattr(self, name)) is not None}
@@ -85,7 +105,8 @@ class Table(Tabular):
         return {name: self._take(np.array(own)) for name, own in rows.items()}
 
     def _take(self, rows: NDArray[np.intp]) -> "Table":
-        return replace(self, **{name: array[rows] for name, array in self._arrays().items()})
+        arrays = {name: array[rows] for name, array in self._arrays().items()}
+        return replace(self, _labels=arrays.pop("labels"), **arrays)
 
     def columns(self) -> dict[str, NDArray[Any]]:
         return {"label" if name == "labels" else name: array for name, array in self._arrays().items()}

@@ -1,32 +1,27 @@
-"""From a file to numbered rows of text."""
+"""From a file to text that can be split into cells."""
 
-import csv
 import io
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from functools import partial
-from itertools import islice
 from typing import BinaryIO
+
+from charset_normalizer import from_bytes
+
+from condbias._kernels.delimited import Delimited
 
 from .limits import HEAD_ROWS, MAX_BYTES, MAX_CELLS, MAX_LINE_LENGTH, MAX_ROWS
 from .problems import TableError, option, quote
 
 Source = str | os.PathLike[str] | BinaryIO
-Row = tuple[int, list[str]]
-# Some rows, with the line of each.
-Block = tuple[Sequence[int], Sequence[list[str]]]
 
-# Few enough to stay in the cache, and to be freed before the garbage collector looks at them.
-BLOCK_ROWS = 256
-
-# In order of preference: almost any bytes are valid Windows-1252, so it comes last.
+# In order of preference.
+DELIMITERS = "\t;|,"
+# Likewise: almost any bytes are valid Windows-1252, so it comes last.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_DELIMITERS = "\t;|,"
+_CHUNK = 2**16
 _OTHER_FORMATS = re.compile(r"\s*(%PDF|\{\\rtf|<\?xml|<!doctype|<html|<table|\[?\s*\{\s*\")", re.IGNORECASE)
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
+_CONTROL = bytes([*range(0x09), *range(0x0E, 0x1B)])
 # Padding of fixed-width exports, and what pasting or joining files leaves behind.
 _INVISIBLE = "\x00\x1a\u200b\ufeff"
 NOT_A_TABLE = "the file is not a table; save it as CSV, TSV, xlsx, xls or ods"
@@ -37,28 +32,34 @@ def read_bytes(source: Source) -> bytes:
         source = sys.stdin.buffer
     if isinstance(source, str | os.PathLike):
         try:
-            with open(source, "rb") as file:
-                return read_bytes(file)
+            with open(source, "rb", buffering=0) as file:
+                return _read_all(file, os.fstat(file.fileno()).st_size)
         except OSError as error:
             raise TableError(f"cannot read {os.fspath(source)!r}: {error.strerror}") from error
     if isinstance(source, io.TextIOBase) or not hasattr(source, "read"):
         raise TypeError("read_table takes a path, '-' or a file opened in binary mode, such as io.BytesIO")
-    data = bytearray()
-    while chunk := source.read(2**20):
-        data += chunk
-        if len(data) > MAX_BYTES:
+    return _read_all(source, 0)
+
+
+def _read_all(file: BinaryIO, expected: int) -> bytes:
+    chunks, size = [], 0
+    while chunk := file.read(max(min(expected, MAX_BYTES) - size, _CHUNK)):
+        chunks.append(chunk)
+        size += len(chunk)
+        if size > MAX_BYTES:
             raise TableError(f"the file is past the limit of {MAX_BYTES // 2**20} MB; split it")
-    return bytes(data)
+    return b"".join(chunks)
 
 
 def _decode(data: bytes, encoding: str | None) -> str:
-    from charset_normalizer import from_bytes
-
     try:
         if encoding is not None:
             return data.decode(encoding)
-        # Tables are full of symbols, which the default threshold takes for a wrong decoding.
-        matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+        # Tables are full of symbols, which the library would take for a wrong decoding. So it judges
+        # only a token sample, with no threshold, and each encoding stands if all the bytes are valid in it.
+        matches = from_bytes(
+            data, steps=1, chunk_size=4, threshold=100, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        )
         return str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))
     except (ValueError, LookupError) as error:
         tried = quote(encoding) if encoding else "UTF-8, UTF-16 or Windows-1252"
@@ -68,79 +69,36 @@ def _decode(data: bytes, encoding: str | None) -> str:
         ) from error
 
 
-def text_lines(data: bytes, encoding: str | None) -> list[str]:
+def delimited_text(data: bytes, encoding: str | None) -> Delimited:
     text = _decode(data, encoding)
-    start = text[:4096]
+    _check_start(text[:4096])
+    for character in _INVISIBLE:
+        if character in text:  # Many times quicker than replacing nothing.
+            text = text.replace(character, "")
+    delimited = Delimited(text.encode(errors="replace"))
+    if delimited.line_breaks > MAX_ROWS + HEAD_ROWS:
+        raise TableError(f"the file is past the limit of {MAX_ROWS:,} rows; split it")
+    if len(text) > MAX_CELLS and max(map(delimited.count, DELIMITERS)) > MAX_CELLS:
+        raise TableError(f"the file is past the limit of {MAX_CELLS:,} cells; delete unused columns")
+    _check_line_lengths(text)
+    return delimited
+
+
+def _check_start(start: str) -> None:
     if _OTHER_FORMATS.match(start):
         raise TableError(NOT_A_TABLE)
-    if len(_CONTROL.findall(start)) > 2 + len(start) // 20:
+    encoded = start.encode(errors="replace")
+    if len(encoded) - len(encoded.translate(None, _CONTROL)) > 2 + len(start) // 20:
         raise TableError(f"{NOT_A_TABLE}, or name its encoding with {option('encoding')}")
-    if max(text.count("\n"), text.count("\r")) > MAX_ROWS + HEAD_ROWS:
-        raise TableError(f"the file is past the limit of {MAX_ROWS:,} rows; split it")
-    if len(text) > MAX_CELLS and max(map(text.count, _DELIMITERS)) > MAX_CELLS:
-        raise TableError(f"the file is past the limit of {MAX_CELLS:,} cells; delete unused columns")
-    for character in _INVISIBLE:
-        text = text.replace(character, "")
-    # str.splitlines would also split at form feeds and the like, and io.StringIO takes 4 bytes a character.
-    lines = list(io.TextIOWrapper(io.BytesIO(text.encode(errors="replace")), "utf-8"))
-    if lines and len(longest := max(lines, key=len)) > MAX_LINE_LENGTH:
-        raise TableError(
-            f"line {lines.index(longest) + 1} is past the limit of {MAX_LINE_LENGTH:,} characters: "
-            f"{NOT_A_TABLE}"
-        )
-    return lines
 
 
-def choose_delimiter(lines: list[str], merit: Callable[[list[list[str]]], tuple[int, ...]]) -> str:
-    """The delimiter under which the first rows make the best table."""
-
-    def merit_of(delimiter: str) -> tuple[int, ...]:
-        try:
-            return merit(list(csv.reader(lines[:HEAD_ROWS], delimiter=delimiter, skipinitialspace=True)))
-        except csv.Error:
-            return ()
-
-    return max(_DELIMITERS, key=merit_of)
-
-
-def text_blocks(lines: list[str], delimiter: str) -> Iterator[Block]:
-    """The rows, each with the number of its first line."""
-    split = partial(csv.reader, delimiter=delimiter, skipinitialspace=True, strict=True)
+def _check_line_lengths(text: str) -> None:
     start = 0
-    while start < len(lines):
-        stop, rows = min(start + BLOCK_ROWS, len(lines)), []
-        with suppress(csv.Error):
-            rows = list(split(lines[start:stop]))
-        if len(rows) == stop - start:
-            yield range(start + 1, stop + 1), rows
-            start = stop
-        # A cell holds a line break, or a quotation mark is out of place.
-        while start < stop:
-            reader = split(map(lines.__getitem__, range(start, len(lines))))
-            try:
-                cells = next(reader)
-                ends = lines[start], lines[start + reader.line_num - 1]
-                # Two ditto marks would otherwise join two whole rows into one.
-                if reader.line_num > 1 and all(0 < end.count(delimiter) == len(cells) - 1 for end in ends):
-                    raise csv.Error
-            except csv.Error as error:
-                raise TableError(
-                    f'line {start + 1}: a quotation mark (") is not closed at the end of its cell; '
-                    "close or remove it"
-                ) from error
-            yield [start + 1], [cells]
-            start += reader.line_num
-
-
-def in_blocks(rows: Iterable[Row]) -> Iterator[Block]:
-    rows = iter(rows)
-    while block := list(islice(rows, BLOCK_ROWS)):
-        yield [line for line, _ in block], [cells for _, cells in block]
-
-
-def first_rows(blocks: Iterator[Block]) -> list[Row]:
-    """Take blocks until there are enough rows to find the header in, leaving out blank ones."""
-    rows: list[Row] = []
-    while len(rows) < HEAD_ROWS and (block := next(blocks, None)):
-        rows += (row for row in zip(*block, strict=True) if "".join(row[1]).strip())
-    return rows
+    while len(text) - start > MAX_LINE_LENGTH:
+        last_break = max(text.rfind(ending, start, start + MAX_LINE_LENGTH) for ending in "\n\r")
+        if last_break < 0:
+            line = Delimited(text[:start].encode(errors="replace")).line_breaks + 1
+            raise TableError(
+                f"line {line} is past the limit of {MAX_LINE_LENGTH:,} characters: {NOT_A_TABLE}"
+            )
+        start = last_break + 1

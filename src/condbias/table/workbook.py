@@ -1,4 +1,4 @@
-"""From an xlsx, xls or ods workbook to numbered rows of text."""
+"""From an xlsx, xls or ods workbook to delimited text."""
 
 import io
 import os
@@ -6,13 +6,15 @@ import pickle
 import subprocess
 import sys
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
-from .._text import printable
+from condbias._kernels.delimited import Delimited
+from condbias._text import printable
+
 from . import _sheet_reader, limits, names
-from .cells import StoredNumber, holds_number
+from .cells import holds_number
 from .problems import TableError, listing, option, quote
-from .source import NOT_A_TABLE, Row
+from .source import NOT_A_TABLE
 
 _SHEET_LIMITS = (limits.MAX_ROWS, limits.MAX_COLUMNS, limits.MAX_CELLS)
 _TOO_LARGE = (
@@ -55,15 +57,11 @@ def _run_reader(data: bytes, sheet: str | None) -> bytes:
     raise TableError(f"{NOT_A_TABLE}, with no password ({reason})")
 
 
-def _text(cell: str | float) -> str:
-    return cell if isinstance(cell, str) else StoredNumber(repr(cell).removesuffix(".0"))
-
-
-def _holds_results(rows: list[tuple[int, list[str | float]]], asked: Collection[str]) -> bool:
+def _holds_results(head: bytes, asked: Collection[str]) -> bool:
     """Whether a sheet's first rows have numbers below a name that is asked for, or is usual for values."""
     named: set[int] = set()
-    for _, row in rows:
-        cells = {column: _text(cell) for column, cell in enumerate(row) if cell != ""}
+    for row in Delimited(head, from_sheet=True).head(",", limits.HEAD_ROWS)[1]:
+        cells = {column: cell for column, cell in enumerate(row) if cell}
         if any(holds_number(cells[column]) for column in named & cells.keys()):
             return True
         named.update(
@@ -72,19 +70,19 @@ def _holds_results(rows: list[tuple[int, list[str | float]]], asked: Collection[
     return False
 
 
-def sheet_rows(data: bytes, sheet: str | None, asked: Collection[str]) -> tuple[str | None, Iterator[Row]]:
-    """The name of the sheet that was read, and its rows, numbered as the spreadsheet shows them."""
+def sheet_text(data: bytes, sheet: str | None, asked: Collection[str]) -> tuple[str | None, Delimited]:
+    """The name of the sheet that was read, and its text."""
     if data.startswith(b"PK"):
         _check_unzipped_size(data)
     outcome, detail = pickle.loads(_run_reader(data, sheet))
     if outcome == "several":
-        detail = [name for name, rows in detail.items() if _holds_results(rows, asked)] or [*detail]
+        detail = [name for name, head in detail.items() if _holds_results(head, asked)] or [*detail]
         if len(detail) == 1:
-            return sheet_rows(data, detail[0], asked)
+            return sheet_text(data, detail[0], asked)
     if outcome == "large":
         raise TableError(f"the sheet reaches row {detail[0]:,} and column {detail[1]:,}, {_TOO_LARGE}")
-    if outcome != "rows":
+    if outcome != "text":
         cause = "several sheets hold data" if sheet is None else f"there is no sheet {quote(sheet)}"
         raise TableError(f"{cause}; choose one of {listing(detail)} with {option('sheet')}")
-    name, rows = detail
-    return name, ((line, list(map(_text, row))) for line, row in rows)
+    name, text = detail
+    return name, Delimited(text, from_sheet=True)
