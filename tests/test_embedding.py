@@ -126,6 +126,53 @@ def test_unusable_results_give_a_status_and_nan(embedded, value, error):
     assert np.isnan(np.hstack(figures)).all()
 
 
+def regression(embedded, value, design, variance=None, target=None):
+    """Also checks that the kernel keeps within its scratch."""
+    size = embedded.regression_work_size(*design.shape)
+    work, coef, out = np.full(size + 4096, np.nan), np.empty(design.shape[1]), np.empty((2, len(value)))
+    work[size:] = 7.0
+    status, estimate, std_error = embedded.regression(value, design, variance, target, work, coef, out)
+    assert (work[size:] == 7.0).all()
+    return status, estimate, std_error, coef, *out
+
+
+@pytest.mark.parametrize(("count", "columns"), [(5, 1), (40, 3), (700, 5), (130, 40), (400_000, 12)])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_regression_deletions_equal_predict(embedded, count, columns, weighted):
+    rng = np.random.default_rng(count)
+    value, design = rng.normal(size=count), rng.normal(size=(count, columns))
+    variance, target = rng.uniform(0.5, 2, (2, count)) if weighted else (None, None)
+    # The first two units must be refitted.
+    value[0], value[3::4] = 4e9, np.nan
+    design[1] *= 1e6
+    status, *figures = regression(embedded, value, design, variance, target)
+    fit = cb.predict(value, design, variance=variance, target=target if weighted else "total")
+    columns = fit.influence().columns()
+    assert status == 0
+    assert_array_equal(
+        np.hstack(figures),
+        np.hstack([fit.estimate, fit.std_error, fit.coef, columns["bias"], columns["std_error"]]),
+    )
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"value": [1, 2, np.inf, np.nan]},
+        {"value": [1, np.nan, np.nan, np.nan]},
+        {"design": [[1, 2]] * 4},
+        {"design": [[1, 0], [1, 1], [1, 2], [1, np.nan]]},
+        {"variance": [1, 1, 1, 0]},
+        {"target": [1, 1, np.nan, 1]},
+    ],
+)
+def test_an_unusable_regression_gives_a_status_and_nan(embedded, changes):
+    given = {"value": [1, 2, 4, np.nan], "design": np.vander(range(4), 2)} | changes
+    status, *figures = regression(embedded, **{name: np.array(item, float) for name, item in given.items()})
+    assert status == -1
+    assert np.isnan(np.hstack(figures)).all()
+
+
 def test_the_manuals_cython_example(embedded):
     value = np.random.default_rng(0).normal(size=(5, 12))
     error = np.linspace(1, 2, 12)

@@ -57,8 +57,8 @@ MISTAKES = [
     (
         "leverage left out of the risk",
         "regression_deletions.pyx",
-        "weight[j] * weight[j] / left[j]",
-        "weight[j] * weight[j]",
+        "tile.weight[j] * tile.weight[j] / left",
+        "tile.weight[j] * tile.weight[j]",
         PREDICT,
     ),
     (

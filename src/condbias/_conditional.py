@@ -2,53 +2,64 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from condbias._inputs import as_numbers, as_selection, check_order, pandas_names
+from condbias._kernels import conditional
 from condbias._linear import LinearProblem
-from condbias._problem import Deletions, Problem
+from condbias._problem import Problem
 from condbias._stratified import StratifiedProblem
-from condbias._types import Flags, Floats, Positions
+from condbias._threads import share
+from condbias._types import Flags, Floats
 
 
 def bayesian_bias(problem: Problem, positions: Any, prior_mean: Any) -> Floats:
     """l_I′(y_I − X_I β̂_I) + l′X(β̂_I − b), to which equation 3.10 reduces."""
     linear = _require_linear(problem, "conditional_bias")
     chosen, mean = _chosen(problem, positions), _coefficients(problem, prior_mean, "prior_mean")
-    coef = problem.without(~chosen).evaluate(["coef"])["coef"]
-    if not problem.batched and np.isnan(coef).any():
+    alone = problem.without(~chosen).evaluate(["coef", "estimate"])
+    undetermined = np.isnan(alone["coef"]).any(axis=1)
+    if not problem.batched and undetermined.any():
         raise ValueError(
             f"These {chosen.sum()} units do not determine all {problem.coefficients} coefficients on their "
             "own, as equation 3.10 needs. Choose more units, or use influence() or frequentist_bias()."
         )
-    target = _target(linear)
-    columns = np.flatnonzero(chosen.any(axis=0))
-    own = _sum_chosen(target[:, columns] * _residuals(problem, columns, coef), chosen[:, columns])
-    shift: Floats = (linear.design_total(target) * (coef - mean)).sum(axis=1, keepdims=True)
-    return own + shift
+    bias: Floats
+    if problem.target is not None:
+        bias = alone["estimate"] - (linear.design_total(problem.target) * mean).sum(axis=1, keepdims=True)
+    else:
+        # A consensus weighs its results as least squares does, so the first term is zero.
+        bias = (_group_shares(linear) * (alone["coef"] - mean)).sum(axis=1, keepdims=True)
+    bias[undetermined | _strays(problem, chosen).any(axis=1)] = np.nan
+    return bias
 
 
 def frequentist_bias(problem: Problem, positions: Any, coef: Any) -> Floats:
     linear = _require_linear(problem, "frequentist_bias")
     chosen = _chosen(problem, positions)
-    columns = np.flatnonzero(chosen.any(axis=0))
-    terms = problem.evaluate(["gain", "residual"], Deletions(problem.units))
-    residual = terms["residual"][:, columns]
-    if coef is not None:
-        residual = _residuals(problem, columns, _coefficients(problem, coef, "coef"))
-    return _sum_chosen(
-        (_target(linear)[:, columns] + terms["gain"][:, columns]) * residual, chosen[:, columns]
-    )
+    return _tally(linear, chosen, None if coef is None else _coefficients(problem, coef, "coef"))
 
 
 def robust_correction(problem: Problem) -> Floats:
-    _require_linear(problem, "robust_estimate")
-    terms = problem.evaluate(["gain", "residual"], Deletions(problem.units))
-    biases = np.multiply(terms["gain"], terms["residual"], out=terms["gain"])
-    ends: Floats = np.fmin.reduce(biases, axis=1) + np.fmax.reduce(biases, axis=1)
-    return ends[:, None] / 2
+    return _tally(_require_linear(problem, "robust_estimate"), None, None)
+
+
+def _tally(problem: StratifiedProblem | LinearProblem, chosen: Flags | None, coef: Floats | None) -> Floats:
+    kernel = conditional.of_regression if isinstance(problem, LinearProblem) else conditional.of_strata
+    out = np.empty((problem.replicates, 1))
+    share(partial(kernel, problem, chosen, coef, out), problem.replicates, problem.workers)
+    return out
+
+
+def _group_shares(consensus: Problem) -> Floats:
+    """l′X: each group's share of the weight."""
+    shares = np.ones((consensus.replicates, consensus.coefficients))
+    if consensus.coefficients > 1:
+        share(partial(conditional.group_shares, consensus, shares), consensus.replicates, consensus.workers)
+    return shares
 
 
 def _require_linear(problem: Problem, name: str) -> StratifiedProblem | LinearProblem:
@@ -67,11 +78,15 @@ def _require_linear(problem: Problem, name: str) -> StratifiedProblem | LinearPr
 
 def _chosen(problem: Problem, positions: Any) -> Flags:
     chosen = as_selection(positions, problem.replicates, problem.units, problem.index)
-    if not problem.batched and (strays := np.flatnonzero(chosen & ~problem.exact())).size:
+    if not problem.batched and (strays := np.flatnonzero(_strays(problem, chosen))).size:
         raise ValueError(
             f"Row {strays[0]} is not an exact unit. A conditional bias is taken given exact values."
         )
     return chosen
+
+
+def _strays(problem: Problem, chosen: Flags) -> Flags:
+    return chosen & ~problem.exact()
 
 
 def _coefficients(problem: Problem, given: Any, name: str) -> Floats:
@@ -82,27 +97,5 @@ def _coefficients(problem: Problem, given: Any, name: str) -> Floats:
         raise ValueError(
             f"{name} must be one finite number, or one for each of the {problem.coefficients} coefficients."
         )
-    return np.broadcast_to(array, (problem.replicates, problem.coefficients))
-
-
-def _target(problem: StratifiedProblem | LinearProblem) -> Floats:
-    """l. A joint consensus gives a missing result no weight."""
-    if problem.target is not None:
-        return problem.target
-    assert isinstance(problem, StratifiedProblem)
-    variance = problem.variances()
-    if not problem.settings.joint and np.isnan(variance).any():
-        variance = problem.evaluate(["variance"], Deletions(problem.units))["variance"]
-    weight: Floats = np.where(problem.exact() if problem.settings.joint else problem.kept(), 1 / variance, 0)
-    weight /= weight.sum(axis=1, keepdims=True)
-    return weight
-
-
-def _residuals(problem: Problem, columns: Positions, coef: Floats) -> Floats:
-    fitted: Floats = problem.design_rows(columns) @ coef[:, :, None]
-    return problem.value[:, columns] - fitted[:, :, 0]
-
-
-def _sum_chosen(terms: Floats, chosen: Flags) -> Floats:
-    total: Floats = terms.sum(axis=1, where=chosen, keepdims=True)
-    return total
+    rows = len(array) if array.ndim == 2 else 1
+    return np.array(np.broadcast_to(array, (rows, problem.coefficients)), order="C")

@@ -33,3 +33,15 @@ cdef int mean_deletions(
     Py_ssize_t count, const double* value, const double* error, double* work,
     double* estimate, double* std_error, double* bias, double* std_error_without,
 ) noexcept nogil
+
+# `condbias.predict(value, design, variance=variance, target=target)` without bounds, and the deletion of each unit.
+# `design` holds `count` rows of `columns` numbers, and `value` is NaN for each unobserved unit.
+# `coef` receives one number for each column, and the other outputs are as above.
+# `variance`, `target` and any output may be NULL. `work` is scratch for `regression_work_size` numbers.
+# Returns 0, or -1 with NaN in the outputs for an unusable input or a design that the exact units do not determine.
+cdef Py_ssize_t regression_work_size(Py_ssize_t count, Py_ssize_t columns) noexcept nogil
+cdef int regression_deletions(
+    Py_ssize_t count, Py_ssize_t columns, const double* value, const double* design, const double* variance,
+    const double* target, double* work,
+    double* estimate, double* std_error, double* coef, double* bias, double* std_error_without,
+) noexcept nogil

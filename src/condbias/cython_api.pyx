@@ -7,9 +7,13 @@ from libc.math cimport INFINITY, NAN
 from libc.string cimport memset
 
 from condbias._kernels cimport bivariate, orthants, univariate
-from condbias._kernels.figures cimport BAD_VALUE, BIAS, ESTIMATE, STD_ERROR, Output, report_failure
-from condbias._kernels.job cimport Job
+from condbias._kernels.figures cimport (
+    BAD_VALUE, BIAS, ESTIMATE, OK, STD_ERROR, Output, report_failed_fit, report_failure,
+)
+from condbias._kernels.job cimport Job, doubles, fill, indices
+from condbias._kernels.linear cimport Run, report_deletions, report_fit
 from condbias._kernels.pooled cimport PooledSpace, delete_pooled, report_pooled, summarise_pooled
+from condbias._kernels.regression cimport make_room, room_needed, state_size
 from condbias._kernels.strata cimport Model
 from condbias._kernels.sums cimport Summary, summarise
 
@@ -100,4 +104,45 @@ cdef int mean_deletions(
     report_pooled(&model, &whole, count, &fit, 0)
     for i in range(delete_pooled(&space, &model, &whole, &deletions, 0, &doubted[0])):
         refit_without(doubted[i], model, &whole, work, &deletions)
+    return 0
+
+
+cdef Py_ssize_t regression_work_size(Py_ssize_t count, Py_ssize_t columns) noexcept nogil:
+    # Beside the model: a target of ones, the deletions in doubt, the fit's summary, and the gaps between them.
+    return room_needed(count, columns) // sizeof(double) + 2 * count + state_size(columns) + 64
+
+
+cdef int regression_deletions(
+    Py_ssize_t count, Py_ssize_t columns, const double* value, const double* design, const double* variance,
+    const double* target, double* work,
+    double* estimate, double* std_error, double* coef, double* bias, double* std_error_without,
+) noexcept nogil:
+    cdef Run run
+    cdef Output deletions
+    cdef double* ones
+    memset(&run, 0, sizeof(Run))
+    deletions, deletions.width = run.output, count
+    deletions.columns[BIAS], deletions.columns[STD_ERROR] = bias, std_error_without
+    run.output.columns[ESTIMATE], run.output.columns[STD_ERROR], run.output.coef = estimate, std_error, coef
+    if count < 1 or columns < 1:
+        report_failed_fit(&run.output, 0, count, columns, BAD_VALUE)
+        report_failure(&deletions, 0, count, BAD_VALUE)
+        return -1
+    # A job that has all its memory, and never falls due for polling, never takes the GIL.
+    run.job.cursor, run.job.left, run.job.work = <char*>work + (-<size_t>work & 63), <size_t>-1, -INFINITY
+    if target == NULL:
+        target = ones = doubles(&run.job, count)
+        fill(ones, count, 1.0)
+    run.model.job, run.model.unit_count, run.model.p = &run.job, count, columns
+    run.model.value.data, run.model.design.data = value, design
+    run.model.variance.data, run.model.target.data = variance, target
+    run.model.settings.population, run.model.settings.strict, run.model.settings.sigma = True, True, NAN
+    make_room(&run.model, 0.0)
+    run.output.summaries, run.space.doubted = doubles(&run.job, state_size(columns)), indices(&run.job, count)
+    if report_fit(&run, 0) != OK:
+        report_failure(&deletions, 0, count, BAD_VALUE)
+        return -1
+    if bias != NULL or std_error_without != NULL:
+        run.states, run.output = run.output.summaries, deletions
+        report_deletions(&run, 0)
     return 0

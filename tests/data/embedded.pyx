@@ -38,3 +38,23 @@ def deletions(const double[::1] value, const double[::1] error, double[:, ::1] o
             value.shape[0], &value[0], errors, &out[2, 0], &estimate, &std_error, &out[0, 0], &out[1, 0],
         )
     return status, estimate, std_error
+
+
+def regression_work_size(Py_ssize_t count, Py_ssize_t columns):
+    return api.regression_work_size(count, columns)
+
+
+def regression(
+    const double[::1] value, const double[:, ::1] design, const double[::1] variance, const double[::1] target,
+    double[::1] work, double[::1] coef, double[:, ::1] out,
+):
+    cdef const double* variances = NULL if variance is None else &variance[0]
+    cdef const double* targets = NULL if target is None else &target[0]
+    cdef double estimate, std_error
+    cdef int status
+    with nogil:
+        status = api.regression_deletions(
+            design.shape[0], design.shape[1], &value[0], &design[0, 0], variances, targets, &work[0],
+            &estimate, &std_error, &coef[0], &out[0, 0], &out[1, 0],
+        )
+    return status, estimate, std_error

@@ -6,7 +6,7 @@ from libc.stdlib cimport qsort
 
 from condbias._kernels.givens cimport add_row, remove_row
 from condbias._kernels.job cimport Job, fill, spend
-from condbias._kernels.qr cimport first_dependent, solve_transposed, solve_upper
+from condbias._kernels.qr cimport conditioning_of, solve_transposed, solve_upper
 from condbias._kernels.sums cimport dot
 
 
@@ -64,7 +64,7 @@ cdef inline void admit(Subset* subset, Py_ssize_t unit) noexcept nogil:
 
 
 cdef inline bint determined(const Subset* subset, Py_ssize_t block) noexcept nogil:
-    return first_dependent(factor_of(subset, block), subset.p + 1, subset.work) < 0
+    return conditioning_of(factor_of(subset, block), subset.p + 1, subset.work).dependent < 0
 
 
 cdef inline int refactor(Subset* subset, Py_ssize_t block) except -1 nogil:

@@ -3,27 +3,13 @@
 from libc.math cimport NAN
 from libc.string cimport memcpy, memset
 
-from condbias._kernels.figures cimport (
-    NO_SIGMA, OK, RISK, STD_ERROR, Output, output_of, report_failed_fit, report_failure,
-)
-from condbias._kernels.job cimport Job, fill, indices, positions_of, rows_of, start_job
-from condbias._kernels.latent cimport Latent
+from condbias._kernels.figures cimport NO_SIGMA, OK, RISK, STD_ERROR, output_of, report_failed_fit, report_failure
+from condbias._kernels.job cimport indices, positions_of, rows_of, start_job
 from condbias._kernels.prediction cimport Outcome, predict, report_outcome, report_predictions
 from condbias._kernels.regression cimport (
-    Regression, Totals, check_units, factorise, open_regression, select_replicate, solve_coefficients, state_size,
+    Totals, check_units, factorise, open_regression, restore, select_replicate, state_size,
 )
-from condbias._kernels.regression_deletions cimport DeletionSpace, delete_rows, delete_sets
-
-
-cdef struct Run:
-    Job job
-    Regression model
-    Latent latent
-    DeletionSpace space
-    Output output
-    bint with_risk
-    const Py_ssize_t* sets
-    const double* states  # each replicate's factorisation, kept from its first evaluation
+from condbias._kernels.regression_deletions cimport delete_rows, delete_sets
 
 
 def summary_size(Py_ssize_t coefficients):
@@ -39,10 +25,7 @@ cdef int fit_replicate(Run* run, Py_ssize_t replicate, Outcome* outcome) except 
     cdef int status = OK
     select_replicate(model, replicate)
     if saved != NULL and saved.bound_count == 0.0:
-        memcpy(model.totals, saved, size * sizeof(double))
-        fill(model.pinned, model.p, 0.0)
-        model.dependent = -1
-        solve_coefficients(model)
+        restore(model, saved)
     else:
         status = check_units(model, &culprit)
         if status == OK:
@@ -63,16 +46,17 @@ cdef int fit_replicate(Run* run, Py_ssize_t replicate, Outcome* outcome) except 
 
 
 cdef int report_fit(Run* run, Py_ssize_t replicate) except -1 nogil:
+    """Returns OK, or the status of a replicate that has nothing to report."""
     cdef Output* output = &run.output
     cdef Outcome outcome
     cdef int status = fit_replicate(run, replicate, &outcome)
     if status != OK:
         report_failed_fit(output, replicate, run.model.unit_count, run.model.p, status)
-        return 0
+        return status
     report_outcome(&outcome, &outcome, output, replicate)
     if output.coef != NULL or output.completed != NULL:
         report_predictions(&run.model, &run.latent, output, replicate)
-    return 0
+    return OK
 
 
 cdef int report_deletions(Run* run, Py_ssize_t replicate) except -1 nogil:
@@ -90,7 +74,7 @@ cdef int report_deletions(Run* run, Py_ssize_t replicate) except -1 nogil:
         for c in range(space.doubts):
             space.doubted[c] = c
     elif run.sets == NULL and run.latent.count == 0:
-        delete_rows(space, model, &run.latent, &whole, &run.output, first)
+        delete_rows(space, model, &whole, &run.output, first)
     else:
         delete_sets(space, model, &run.latent, &whole, run.with_risk, &run.output, first)
     for c in range(space.doubts):

@@ -16,7 +16,6 @@ cdef struct Outcome:
     int status  # a failure; OK leaves the status to the figures
 
 
-cdef int pose(const Regression* model, Latent* latent) except -1 nogil
 cdef int predict(const Regression* model, Latent* latent, bint with_risk, Outcome* outcome) except -1 nogil
 cdef void report_outcome(const Outcome* outcome, const Outcome* whole, Output* output, Py_ssize_t at) noexcept nogil
 cdef void report_predictions(

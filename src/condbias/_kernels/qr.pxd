@@ -1,14 +1,28 @@
 # Least squares by Householder reflections, a tile of rows at a time. R is upper triangular, stored by rows.
 
 cdef enum:
-    TILE = 128
-    TILE_STRIDE = 136  # between a tile's columns; a power of two would crowd them into a few cache sets
+    TILE = 256
+    TILE_STRIDE = 264  # between a tile's columns; a power of two would crowd them into a few cache sets
+    STRIP = 16         # rows of zeros pad a tile to a multiple of this
 
 
-cdef void absorb_tile(double* r, Py_ssize_t size, double* tile, Py_ssize_t rows) noexcept nogil
-cdef void whiten_tile(const double* r, Py_ssize_t size, double* tile, Py_ssize_t rows) noexcept nogil
-cdef Py_ssize_t first_dependent(const double* r, Py_ssize_t size, double* work) noexcept nogil
+cdef struct Conditioning:
+    Py_ssize_t dependent  # the first column of X that the earlier ones reproduce to 12 digits, or -1
+    double growth         # of rounding errors in a solve with R: about X's condition number, with its columns scaled
+
+
+cdef void absorb_columns(
+    double* r, Py_ssize_t size, double* tile, Py_ssize_t rows, Py_ssize_t first, Py_ssize_t last,
+) noexcept nogil
+cdef void whiten_columns(
+    const double* r, Py_ssize_t size, double* tile, Py_ssize_t rows, Py_ssize_t first, Py_ssize_t last,
+) noexcept nogil
+cdef Conditioning conditioning_of(const double* r, Py_ssize_t size, double* work) noexcept nogil
 cdef double cholesky(double* matrix, Py_ssize_t size, Py_ssize_t stride) noexcept nogil
+
+
+cdef inline Py_ssize_t padded(Py_ssize_t rows) noexcept nogil:
+    return (rows + STRIP - 1) & -STRIP
 
 
 cdef inline void solve_transposed(const double* r, Py_ssize_t size, Py_ssize_t stride, double* x) noexcept nogil:

@@ -2,112 +2,170 @@
 
 from libc.math cimport fabs, sqrt
 
-from condbias._kernels.job cimport Doubles, fill
+from condbias._kernels.job cimport Doubles
 from condbias._kernels.packs cimport PACK, Pack, load, store, total_of, zeros
 from condbias._kernels.sums cimport dot
+
+
+cdef enum:
+    PANEL = 12  # columns that fit in the first-level cache together
+
+
+# A column that has become a reflection keeps two more numbers, past its rows.
+cdef enum:
+    LEAD = TILE  # the reflection's entry for the row of R
+    SCALE        # 2 over its squared length, or 0 if it is to be skipped
+
+
+cdef inline void sweep(
+    double* columns, int width, Py_ssize_t rows, const double* earlier, const double* factors, const double* pivot,
+    double* products,
+) noexcept nogil:
+    """Takes multiples of `earlier` from 1, 2 or 4 columns, and multiplies them by `pivot`, which may be the first."""
+    cdef Pack sums[4]
+    cdef Pack entries[4]
+    cdef double factor[4]
+    cdef Pack shared
+    cdef Py_ssize_t step, i
+    cdef int j, way, ways = 4 // width
+    for j in range(4):
+        sums[j], factor[j] = zeros(), factors[j % width]
+    for step in range(rows // (ways * PACK)):
+        for way in range(ways):
+            i = (step * ways + way) * PACK
+            shared = load(earlier + i)
+            for j in range(width):
+                entries[j] = load(columns + j * TILE_STRIDE + i) - shared * factor[j]
+                store(columns + j * TILE_STRIDE + i, entries[j])
+            shared = load(pivot + i)
+            for j in range(width):
+                sums[way * width + j] += shared * entries[j]
+    for j in range(width):
+        for way in range(1, ways):
+            sums[j] += sums[way * width + j]
+        products[j] = total_of(sums[j])
+
+
+cdef inline void sweep_all(
+    double* columns, Py_ssize_t width, Py_ssize_t rows, const double* pivot, const double* factors, double* products,
+) noexcept nogil:
+    """Finishes the reflection before `pivot` and starts its own, in one pass over the columns."""
+    cdef const double* earlier = pivot - TILE_STRIDE
+    cdef Py_ssize_t j = 0
+    while j + 4 <= width:
+        sweep(columns + j * TILE_STRIDE, 4, rows, earlier, factors + j, pivot, products + j)
+        j += 4
+    if j + 2 <= width:
+        sweep(columns + j * TILE_STRIDE, 2, rows, earlier, factors + j, pivot, products + j)
+        j += 2
+    if j < width:
+        sweep(columns + j * TILE_STRIDE, 1, rows, earlier, factors + j, pivot, products + j)
+
+
+cdef inline void make_reflection(double* pivot, double square, double* diagonal) noexcept nogil:
+    cdef double norm = sqrt(diagonal[0] * diagonal[0] + square)
+    pivot[<int>LEAD], pivot[<int>SCALE] = diagonal[0] + norm, 0.0
+    if square != 0.0:
+        diagonal[0], pivot[<int>SCALE] = norm, 1.0 / (norm * pivot[<int>LEAD])
+
+
+cdef inline void absorb_panel(
+    double* r, Py_ssize_t size, double* tile, Py_ssize_t rows, Py_ssize_t first, Py_ssize_t width,
+) noexcept nogil:
+    cdef double factors[PANEL]
+    cdef double products[PANEL]
+    cdef double* panel = tile + first * TILE_STRIDE
+    cdef double* pivot
+    cdef double* r_row
+    cdef double lead, scale
+    cdef Py_ssize_t j, k, done = 0
+    for j in range(width):
+        products[j] = dot(tile, panel + j * TILE_STRIDE, rows)
+    for k in range(first + width):
+        pivot, r_row = tile + k * TILE_STRIDE, r + k * size + first
+        if k > 0:
+            sweep_all(panel + done * TILE_STRIDE, width - done, rows, pivot, factors + done, products + done)
+        if k >= first:
+            make_reflection(pivot, products[done], r_row + done)
+            done += 1
+        lead, scale = pivot[<int>LEAD], pivot[<int>SCALE]
+        for j in range(done, width):
+            factors[j] = (lead * r_row[j] + products[j]) * scale
+            if scale != 0.0:
+                r_row[j] = factors[j] * lead - r_row[j]
+
+
+cdef void absorb_columns(
+    double* r, Py_ssize_t size, double* tile, Py_ssize_t rows, Py_ssize_t first, Py_ssize_t last,
+) noexcept nogil:
+    """Makes these columns of R those of the triangular factor of its own rows and the tile's.
+
+    The tile's earlier columns have been absorbed already. Each is left holding its reflection.
+    """
+    while first < last:
+        absorb_panel(r, size, tile, padded(rows), first, min(<Py_ssize_t>PANEL, last - first))
+        first += PANEL
+
+
+cdef inline void whiten_strip(const double* r, Py_ssize_t size, double* strip, Py_ssize_t k, int width) noexcept nogil:
+    """Four packs of column k, and of the next too if `width` is 2."""
+    cdef Pack sums[2][4]
+    cdef double scale
+    cdef Py_ssize_t j
+    cdef int lane, column
+    for column in range(width):
+        for lane in range(4):
+            sums[column][lane] = load(strip + (k + column) * TILE_STRIDE + lane * PACK)
+    for j in range(k):
+        for column in range(width):
+            for lane in range(4):
+                sums[column][lane] -= load(strip + j * TILE_STRIDE + lane * PACK) * r[j * size + k + column]
+    for column in range(width):
+        scale = 1.0 / r[(k + column) * (size + 1)] if k < size - 1 else 1.0
+        for lane in range(4):
+            if column:
+                sums[1][lane] -= sums[0][lane] * r[k * size + k + 1]
+            sums[column][lane] *= scale
+        for lane in range(4):
+            store(strip + (k + column) * TILE_STRIDE + lane * PACK, sums[column][lane])
+
+
+cdef void whiten_columns(
+    const double* r, Py_ssize_t size, double* tile, Py_ssize_t rows, Py_ssize_t first, Py_ssize_t last,
+) noexcept nogil:
+    """Turns X's columns into those of the orthogonal factor; or, after that, y's alone into the residuals."""
+    cdef Py_ssize_t strip, pair
+    for strip in range(padded(rows) // (4 * PACK)):
+        for pair in range((last - first) // 2):
+            whiten_strip(r, size, tile + 4 * PACK * strip, first + 2 * pair, 2)
+        if (last - first) % 2:
+            whiten_strip(r, size, tile + 4 * PACK * strip, last - 1, 1)
+
+
+cdef Conditioning conditioning_of(const double* r, Py_ssize_t size, double* work) noexcept nogil:
+    """`work` holds 2 * size. Its second half is left with the columns' norms, as far as the dependent one."""
+    cdef double* norms = work + size
+    cdef double growth, square, largest = 0.0
+    cdef Py_ssize_t j, k
+    for k in range(size - 1):
+        square = 0.0
+        for j in range(k + 1):
+            square += r[j * size + k] * r[j * size + k]
+            work[j] = j == k
+        norms[k], growth = sqrt(square), 0.0
+        solve_upper(r, k + 1, size, work)
+        for j in range(k + 1):
+            growth += fabs(work[j]) * norms[j]
+        if not growth < 1e12:
+            return Conditioning(k, 1e12)
+        largest = max(largest, growth)
+    return Conditioning(-1, largest)
 
 
 cdef inline void subtract(Doubles target, const double* source, double factor, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(count):
         target[i] -= factor * source[i]
-
-
-cdef inline void pad(double* tile, Py_ssize_t size, Py_ssize_t rows, Py_ssize_t padded) noexcept nogil:
-    cdef Py_ssize_t k
-    for k in range(size if padded > rows else 0):
-        fill(tile + k * TILE_STRIDE + rows, padded - rows, 0.0)
-
-
-cdef inline void reflect(
-    double* r_row, const double* pivot, double* columns, int width, Py_ssize_t rows, double lead, double scale,
-) noexcept nogil:
-    """Applies one reflection to up to four columns, which share each load of the pivot."""
-    cdef Pack even[4]
-    cdef Pack odd[4]
-    cdef double factors[4]
-    cdef Pack first, second
-    cdef Py_ssize_t i
-    cdef int j
-    for j in range(width):
-        even[j] = odd[j] = zeros()
-    for i in range(rows // (2 * PACK)):
-        first, second = load(pivot + 2 * i * PACK), load(pivot + (2 * i + 1) * PACK)
-        for j in range(width):
-            even[j] += first * load(columns + j * TILE_STRIDE + 2 * i * PACK)
-            odd[j] += second * load(columns + j * TILE_STRIDE + (2 * i + 1) * PACK)
-    for j in range(width):
-        factors[j] = (lead * r_row[j] + total_of(even[j] + odd[j])) * scale
-        r_row[j] = factors[j] * lead - r_row[j]
-    for i in range(rows // PACK):
-        first = load(pivot + i * PACK)
-        for j in range(width):
-            store(columns + j * TILE_STRIDE + i * PACK, load(columns + j * TILE_STRIDE + i * PACK) - first * factors[j])
-
-
-cdef void absorb_tile(double* r, Py_ssize_t size, double* tile, Py_ssize_t rows) noexcept nogil:
-    """Makes R the triangular factor of its own rows and the tile's. The tile is destroyed."""
-    cdef double* pivot
-    cdef double square, norm, lead, scale
-    cdef Py_ssize_t j, k, padded = (rows + 7) // 8 * 8
-    pad(tile, size, rows, padded)
-    for k in range(size):
-        pivot = tile + k * TILE_STRIDE
-        square = dot(pivot, pivot, padded)
-        if square == 0.0:
-            continue
-        norm = sqrt(r[k * size + k] * r[k * size + k] + square)
-        lead = r[k * size + k] + norm
-        r[k * size + k], scale, j = norm, 1.0 / (norm * lead), k + 1
-        while j + 4 <= size:
-            reflect(r + k * size + j, pivot, tile + j * TILE_STRIDE, 4, padded, lead, scale)
-            j += 4
-        if j + 2 <= size:
-            reflect(r + k * size + j, pivot, tile + j * TILE_STRIDE, 2, padded, lead, scale)
-            j += 2
-        if j < size:
-            reflect(r + k * size + j, pivot, tile + j * TILE_STRIDE, 1, padded, lead, scale)
-
-
-cdef void whiten_tile(const double* r, Py_ssize_t size, double* tile, Py_ssize_t rows) noexcept nogil:
-    """Turns rows (x, y) into (q, residual), where q is the row of the orthogonal factor."""
-    cdef Pack sums[8]
-    cdef double factor, scale
-    cdef Py_ssize_t block, j, k, lane, blocks = (rows + 8 * PACK - 1) // (8 * PACK)
-    cdef double* part
-    pad(tile, size, rows, blocks * 8 * PACK)
-    for k in range(size):
-        scale = 1.0 / r[k * size + k] if k < size - 1 else 1.0
-        for block in range(blocks):
-            part = tile + 8 * PACK * block
-            for lane in range(8):
-                sums[lane] = load(part + k * TILE_STRIDE + lane * PACK)
-            for j in range(k):
-                factor = r[j * size + k]
-                for lane in range(8):
-                    sums[lane] -= load(part + j * TILE_STRIDE + lane * PACK) * factor
-            for lane in range(8):
-                store(part + k * TILE_STRIDE + lane * PACK, sums[lane] * scale)
-
-
-cdef Py_ssize_t first_dependent(const double* r, Py_ssize_t size, double* work) noexcept nogil:
-    """The first column of X that the earlier ones reproduce to 12 digits, or -1. `work` holds 2 * size."""
-    cdef double* norms = work + size
-    cdef double growth
-    cdef Py_ssize_t j, k
-    for k in range(size - 1):
-        norms[k] = 0.0
-        for j in range(k + 1):
-            norms[k] += r[j * size + k] * r[j * size + k]
-        norms[k] = sqrt(norms[k])
-        fill(work, k, 0.0)
-        work[k], growth = 1.0, 0.0
-        solve_upper(r, k + 1, size, work)
-        for j in range(k + 1):
-            growth += fabs(work[j]) * norms[j]
-        if not growth < 1e12:
-            return k
-    return -1
 
 
 cdef double cholesky(double* matrix, Py_ssize_t size, Py_ssize_t stride) noexcept nogil:

@@ -1,41 +1,20 @@
 # The model with any design X and a diagonal W, factorised for one replicate.
 
-from libc.math cimport NAN
-
-from condbias._kernels.bounds cimport Bound, read_limits
-from condbias._kernels.figures cimport Settings
-from condbias._kernels.job cimport Flags, Job, Rows
-from condbias._kernels.qr cimport TILE
-
-
-# One replicate's rows of the inputs.
-cdef struct Units:
-    const double* value
-    const double* design
-    const double* variance  # NULL for ones
-    const double* target
-    const double* lower
-    const double* upper
-    const unsigned char* removed
-    const Py_ssize_t* sets
-    Py_ssize_t deleted  # the set, or without sets the position, that is deleted as well; -1 for none
+from condbias._kernels.bounds cimport Bound
+from condbias._kernels.figures cimport CANCELLED, Settings
+from condbias._kernels.job cimport Flags, Job, Rows, spend
+from condbias._kernels.qr cimport TILE_STRIDE
+from condbias._kernels.sums cimport dot
+from condbias._kernels.tiles cimport Tile, Tiles, Units
 
 
 # The head of a factorisation, which R and the drift follow in memory.
 cdef struct Totals:
     double exact_count
     double bound_count
-    double known  # the sum of l y over the exact units
-    double noise  # the sum of l² w over the unobserved units
-
-
-# Up to TILE exact units, whitened, by columns: X and then y.
-cdef struct Tile:
-    Py_ssize_t rows
-    Py_ssize_t next  # the position at which the next tile starts
-    Py_ssize_t position[TILE]
-    double scale[TILE]  # 1 / sqrt(w)
-    double* columns
+    double known   # the sum of l y over the exact units
+    double noise   # the sum of l² w over the unobserved units
+    double growth  # of rounding errors in the rows of Q
 
 
 cdef struct Regression:
@@ -52,43 +31,58 @@ cdef struct Regression:
     Flags removed
     const double* prior  # the triangular factor of the prior's rows
     Units units
+    bint design_sound    # whether X, w and l have been checked since they last changed
+    Tiles reflected
+    Tiles whitened
     Totals* totals
     double* r        # of (X, y), p + 1 square
     double* drift    # the sum of l x over the unobserved units
+    double* loading  # the same, in the coordinates that make the coefficients standard normal
     double* pinned   # non-zero for each column of X that depends on earlier ones
     double* coef
     double* work
     Bound* bounds    # their limits are as given, and `unit` is the position
-    Py_ssize_t dependent  # the first such column, or -1
+    Py_ssize_t solved     # the edition that `loading` belongs to
+    Py_ssize_t dependent  # the first pinned column, or -1
     bint drift_estimable  # whether the exact units determine the unobserved units' total even so
     bint bounds_estimable
     double rss
     double dof
-    Tile tile
+    double least_share    # of the determinant times RSS that a downdate must leave
 
 
 cdef int open_regression(Regression* model, Job* job, object problem) except -1
+cdef int make_room(Regression* model, double spare) except -1 nogil
+cdef Py_ssize_t room_needed(Py_ssize_t unit_count, Py_ssize_t p) noexcept nogil
 cdef void select_replicate(Regression* model, Py_ssize_t replicate) noexcept nogil
-cdef int check_units(const Regression* model, Py_ssize_t* culprit) noexcept nogil
-cdef bint next_tile(Regression* model, bint weighted) noexcept nogil
+cdef int check_units(Regression* model, Py_ssize_t* culprit) noexcept nogil
 cdef int factorise(Regression* model) except -1 nogil
-cdef void solve_coefficients(Regression* model) noexcept nogil
+cdef void restore(Regression* model, const Totals* state) noexcept nogil
+cdef const Tile* next_whitened(Regression* model) noexcept nogil
 
 
 cdef inline Py_ssize_t state_size(Py_ssize_t p) noexcept nogil:
     """How many numbers hold a factorisation."""
-    return 4 + (p + 1) * (p + 1) + p
+    return sizeof(Totals) // sizeof(double) + (p + 1) * (p + 1) + p
 
 
-cdef inline bint is_deleted(const Units* units, Py_ssize_t i) noexcept nogil:
-    return (units.removed != NULL and units.removed[i]) or units.deleted == (i if units.sets == NULL else units.sets[i])
+cdef inline double fitted_value(const Regression* model, Py_ssize_t i) noexcept nogil:
+    return dot(model.units.design + i * model.p, model.coef, model.p)
 
 
-cdef inline double variance_at(const Units* units, Py_ssize_t i) noexcept nogil:
-    return units.variance[i] if units.variance != NULL else 1.0
+cdef inline const double* residuals_of(const Regression* model, const Tile* tile) noexcept nogil:
+    return tile.columns + model.p * TILE_STRIDE
 
 
-cdef inline int limits_at(const Units* units, Py_ssize_t i, double* lower, double* upper) noexcept nogil:
-    lower[0] = units.lower[i] if units.lower != NULL else NAN
-    upper[0] = units.upper[i] if units.upper != NULL else NAN
-    return read_limits(units.value[i], lower, upper)
+cdef inline int spend_on(const Regression* model, const Tile* tile) except -1 nogil:
+    """Accounts for whitening a tile and reading it."""
+    return spend(model.job, 0.1 * (model.p + 10) * (model.p + 10) * tile.rows)
+
+
+cdef inline bint downdate_holds(const Regression* model, double left, double drop) noexcept nogil:
+    """Whether a downdate may be kept that leaves the share `left` of X'X's determinant and takes `drop` from RSS."""
+    cdef double rest = model.rss - drop
+    return (
+        (left > max(CANCELLED, model.least_share)) & (rest >= CANCELLED * model.rss)
+        & (left * rest >= model.least_share * model.rss)
+    )

@@ -1,42 +1,71 @@
 """Checks and factorises one replicate of a general linear model."""
 
 from libc.math cimport fabs, sqrt
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from condbias._kernels.bounds cimport is_bounded
-from condbias._kernels.figures cimport BAD_DESIGN, BAD_ERROR, BAD_TARGET, OK, in_range, settings_of, usable_variance
+from condbias._kernels.figures cimport (
+    BAD_DESIGN, BAD_ERROR, BAD_TARGET, LARGEST, OK, in_range, settings_of, usable_variance,
+)
 from condbias._kernels.job cimport allocate, doubles, fill, flag_row, flags_of, row, rows_of, spend
-from condbias._kernels.packs cimport PACK, load, store
-from condbias._kernels.qr cimport TILE_STRIDE, absorb_tile, first_dependent, solve_upper
+from condbias._kernels.packs cimport PACK, Pack, load, store, zeros
+from condbias._kernels.qr cimport (
+    TILE_STRIDE, Conditioning, absorb_columns, conditioning_of, padded, solve_transposed, solve_upper, whiten_columns,
+)
 from condbias._kernels.sums cimport dot
+from condbias._kernels.tiles cimport (
+    WORD, is_deleted, limits_at, lowest_bit, mark_exact, next_tile, rewind, select_flagged, slot_bytes, variance_at,
+)
 
 
 cdef int open_regression(Regression* model, Job* job, object problem) except -1:
     """The caller keeps `problem` alive."""
-    cdef Py_ssize_t p = problem.coefficients
+    cdef double replicates = problem.replicates, workers = problem.workers
     memset(model, 0, sizeof(Regression))
-    model.job, model.settings, model.unit_count, model.p = job, settings_of(problem), problem.units, p
+    model.job, model.settings = job, settings_of(problem)
+    model.unit_count, model.p = problem.units, problem.coefficients
     model.value, model.design = rows_of(problem.value), rows_of(problem.design)
     model.variance, model.target = rows_of(problem.variance), rows_of(problem.target)
     model.lower, model.upper = rows_of(problem.lower), rows_of(problem.upper)
     model.prior = rows_of(problem.prior_factor).data
     model.removed = flags_of(problem.removed)
-    model.totals = <Totals*>doubles(job, state_size(p))
+    # The tiles that all threads keep may take a quarter of the memory of the batch's values, or a few megabytes.
+    return make_room(model, max(2e6, 2.0 * model.unit_count * replicates / workers))
+
+
+cdef int make_room(Regression* model, double spare) except -1 nogil:
+    """`spare` is how many bytes may go to keeping tiles from one replicate to the next."""
+    cdef Job* job = model.job
+    cdef Py_ssize_t p = model.p, flag_bytes = (model.unit_count // WORD + 1) * sizeof(uint64_t)
+    model.totals = <Totals*>doubles(job, state_size(p) + PACK)
     model.r = <double*>(model.totals + 1)
     model.drift = model.r + (p + 1) * (p + 1)
-    model.pinned, model.coef, model.work = doubles(job, p), doubles(job, p), doubles(job, 2 * (p + 1))
-    model.tile.columns = doubles(job, (p + 1) * TILE_STRIDE)
+    model.loading, model.pinned, model.coef = doubles(job, p), doubles(job, p), doubles(job, p)
+    model.work = doubles(job, 2 * (p + 1))
+    model.units.exact = <uint64_t*>memset(allocate(job, flag_bytes), 0, flag_bytes)
+    model.reflected.job, model.reflected.spare = job, spare
+    model.reflected.unit_count, model.reflected.p = model.unit_count, p
+    model.whitened = model.reflected
     if model.lower.data != NULL or model.upper.data != NULL:
         model.bounds = <Bound*>allocate(job, model.unit_count * sizeof(Bound))
     return 0
 
 
+cdef Py_ssize_t room_needed(Py_ssize_t unit_count, Py_ssize_t p) noexcept nogil:
+    """The most bytes, alignment included, that a model with no bounds and nothing to spare takes from its job."""
+    return (state_size(p) + 5 * p + unit_count // WORD) * sizeof(double) + 2 * slot_bytes(p) + 2048
+
+
 cdef void select_replicate(Regression* model, Py_ssize_t replicate) noexcept nogil:
-    model.units = Units(
-        row(model.value, replicate), row(model.design, replicate), row(model.variance, replicate),
-        row(model.target, replicate), row(model.lower, replicate), row(model.upper, replicate),
-        flag_row(model.removed, replicate), NULL, -1,
-    )
+    cdef Units* units = &model.units
+    if units.design == NULL or model.design.stride or model.variance.stride or model.target.stride:
+        units.design, units.variance = row(model.design, replicate), row(model.variance, replicate)
+        units.target, model.design_sound = row(model.target, replicate), False
+        units.edition += 1
+    units.value, units.removed = row(model.value, replicate), flag_row(model.removed, replicate)
+    units.lower, units.upper = row(model.lower, replicate), row(model.upper, replicate)
+    units.sets, units.deleted = NULL, -1
 
 
 cdef bint all_in_range(const double* values, Py_ssize_t count) noexcept nogil:
@@ -46,20 +75,31 @@ cdef bint all_in_range(const double* values, Py_ssize_t count) noexcept nogil:
     return faults == 0
 
 
-cdef int check_units(const Regression* model, Py_ssize_t* culprit) noexcept nogil:
+cdef bint all_usable(const double* variances, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i, faults = 0
+    for i in range(count):
+        faults |= 0 if usable_variance(variances[i]) else -1
+    return faults == 0
+
+
+cdef bint any_too_large(const double* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i, faults = 0
+    for i in range(count):
+        faults |= -<Py_ssize_t>(fabs(values[i]) > LARGEST)
+    return faults != 0
+
+
+cdef int check_units(Regression* model, Py_ssize_t* culprit) noexcept nogil:
     """Returns a status. For bad input, `culprit` is the position at fault."""
     cdef const Units* units = &model.units
-    cdef Py_ssize_t i, faults = 0, count = model.unit_count
+    cdef Py_ssize_t i, count = model.unit_count
     cdef double lower, upper
     cdef int status
-    for i in range(count):
-        faults |= 0 if in_range(units.target[i]) & (
-            in_range(units.value[i]) | (units.value[i] != units.value[i])
-        ) else -1
-    for i in range(count if units.variance != NULL else 0):
-        faults |= 0 if usable_variance(units.variance[i]) else -1
-    cdef bint sound_design = all_in_range(units.design, count * model.p)
-    if faults == 0 and sound_design and model.bounds == NULL:
+    model.design_sound = model.design_sound or (
+        all_in_range(units.design, count * model.p) and all_in_range(units.target, count)
+        and (units.variance == NULL or all_usable(units.variance, count))
+    )
+    if model.design_sound and model.bounds == NULL and not any_too_large(units.value, count):
         return OK
     for i in range(count):
         status = limits_at(units, i, &lower, &upper)
@@ -67,7 +107,7 @@ cdef int check_units(const Regression* model, Py_ssize_t* culprit) noexcept nogi
             status = BAD_ERROR
         if not in_range(units.target[i]):
             status = BAD_TARGET
-        if not (sound_design or all_in_range(units.design + i * model.p, model.p)):
+        if not (model.design_sound or all_in_range(units.design + i * model.p, model.p)):
             status = BAD_DESIGN
         if status != OK:
             culprit[0] = i
@@ -75,88 +115,100 @@ cdef int check_units(const Regression* model, Py_ssize_t* culprit) noexcept nogi
     return OK
 
 
-cdef inline void put_four(double* column, const double* scale, double a, double b, double c, double d) noexcept nogil:
-    cdef double entries[4]
+cdef uint64_t list_bounds(Regression* model, Py_ssize_t first, uint64_t flags) noexcept nogil:
+    """Adds to the list those of a word's flagged units that are bounded. Returns the flags of the rest."""
+    cdef const Units* units = &model.units
+    cdef uint64_t unobserved = flags
+    cdef double lower, upper
     cdef Py_ssize_t i
-    entries[0], entries[1], entries[2], entries[3] = a, b, c, d
-    for i in range(4 // PACK):
-        store(column + i * PACK, load(entries + i * PACK) * load(scale + i * PACK))
-
-
-cdef bint next_tile(Regression* model, bint weighted) noexcept nogil:
-    """Loads the exact units from `tile.next` on. Returns whether there were any."""
-    cdef Units units = model.units
-    cdef Tile* tile = &model.tile
-    cdef double* columns = tile.columns
-    cdef const double* x[4]
-    cdef Py_ssize_t k, j, lane, p = model.p, i = tile.next, rows = 0, count = model.unit_count
-    cdef bint deleting = units.removed != NULL or units.deleted >= 0
-    while i < count and rows < TILE:
-        tile.position[rows] = i
-        rows += units.value[i] == units.value[i] and not (deleting and is_deleted(&units, i))
-        i += 1
-    tile.next, tile.rows = i, rows
-    for j in range(rows, (rows + 3) // 4 * 4):
-        tile.position[j] = tile.position[0]
-    fill(tile.scale, (rows + 3) // 4 * 4, 1.0)
-    if weighted and units.variance != NULL:
-        for j in range(rows):
-            tile.scale[j] = units.variance[tile.position[j]]
-        for j in range(rows):
-            tile.scale[j] = 1.0 / sqrt(tile.scale[j])
-    # Four rows at a time, so that each column is written a vector at a time.
-    for j in range(0, rows, 4):
-        for lane in range(4):
-            x[lane] = units.design + tile.position[j + lane] * p
-        for k in range(p):
-            put_four(columns + k * TILE_STRIDE + j, tile.scale + j, x[0][k], x[1][k], x[2][k], x[3][k])
-    for j in range(rows):
-        columns[p * TILE_STRIDE + j] = tile.scale[j] * units.value[tile.position[j]]
-    return rows > 0
-
-
-cdef int sum_units(Regression* model) except -1 nogil:
-    """Sums the target over the exact and the unobserved units, and lists the bounded ones."""
-    cdef Units units = model.units
-    cdef Py_ssize_t i, k, p = model.p, exact = 0, bounded = 0
-    cdef double known = 0.0, noise = 0.0, lower, upper, weight
     cdef Bound* bound
-    fill(model.drift, p, 0.0)
-    for i in range(model.unit_count):
-        weight = units.target[i]
-        if not is_deleted(&units, i):
-            if units.value[i] == units.value[i]:
-                known += weight * units.value[i]
-                exact += 1
-                continue
-            limits_at(&units, i, &lower, &upper)
-            if is_bounded(lower, upper):
-                bound = &model.bounds[bounded]
-                bound.lower, bound.upper, bound.width, bound.weight = lower, upper, upper - lower, weight
-                bound.errors[0], bound.components, bound.unit, bound.edit = sqrt(variance_at(&units, i)), 1, i, -1
-                bounded += 1
-                continue
-        noise += weight * weight * variance_at(&units, i)
+    while flags:
+        i = first + lowest_bit(flags)
+        flags &= flags - 1
+        limits_at(units, i, &lower, &upper)
+        if is_bounded(lower, upper) and not is_deleted(units, i):
+            bound = &model.bounds[<Py_ssize_t>model.totals.bound_count]
+            bound.lower, bound.upper, bound.width, bound.weight = lower, upper, upper - lower, units.target[i]
+            bound.errors[0], bound.components, bound.unit, bound.edit = sqrt(variance_at(units, i)), 1, i, -1
+            model.totals.bound_count += 1.0
+            unobserved ^= <uint64_t>1 << (i - first)
+    return unobserved
+
+
+cdef inline void add_rows(Regression* model, Py_ssize_t first, const double* weight, Py_ssize_t count) noexcept nogil:
+    """Adds weighted rows of X to the drift. A row's last pack runs on into the next rows, and into spare room."""
+    cdef Pack sums[4]
+    cdef Py_ssize_t i, k, way, p = model.p, fours = max(min(count, model.unit_count - first - 3), 0) // 4
+    cdef const double* design = model.units.design + first * p
+    cdef double* drift = model.drift
+    if p == 1:
+        drift[0] += dot(weight, design, count)
+        return
+    for k in range((p + PACK - 1) // PACK):
+        for way in range(4):
+            sums[way] = zeros()
+        for i in range(fours):
+            for way in range(4):
+                sums[way] += load(design + (4 * i + way) * p + k * PACK) * weight[4 * i + way]
+        store(drift + k * PACK, load(drift + k * PACK) + ((sums[0] + sums[1]) + (sums[2] + sums[3])))
+    for i in range(4 * fours, count):
         for k in range(p):
-            model.drift[k] += weight * units.design[i * p + k]
-    model.totals[0] = Totals(exact, bounded, known, noise)
-    return spend(model.job, (3.0 + p) * model.unit_count)
+            drift[k] += weight[i] * design[i * p + k]
 
 
-cdef int triangulate(Regression* model, bint weighted) except -1 nogil:
-    """Returns 1 plus the first dependent column, or 0."""
-    cdef Py_ssize_t k, size = model.p + 1
-    if model.prior != NULL:
+cdef int sum_unobserved(Regression* model) except -1 nogil:
+    """Sets the drift and the noise, and lists the bounded units."""
+    cdef const Units* units = &model.units
+    cdef double weight[WORD]
+    cdef double spread[WORD]
+    cdef Py_ssize_t word, first, count, i
+    cdef uint64_t flags
+    model.totals.bound_count = model.totals.noise = 0.0
+    fill(model.drift, model.p + PACK, 0.0)
+    for word in range((model.unit_count + WORD - 1) // WORD):
+        first, count = word * WORD, min(<Py_ssize_t>WORD, model.unit_count - word * WORD)
+        flags = ~units.exact[word] & (~<uint64_t>0 >> (WORD - count))
+        if model.bounds != NULL:
+            flags = list_bounds(model, first, flags)
+        if flags:
+            select_flagged(flags, units.target + first, count, weight)
+            for i in range(count):
+                spread[i] = weight[i] * variance_at(units, first + i)
+            model.totals.noise += dot(weight, spread, count)
+            add_rows(model, first, weight, count)
+    return spend(model.job, (1.0 + 0.5 * model.p) * model.unit_count)
+
+
+cdef inline void start_factor(Regression* model, bint keep_design) noexcept nogil:
+    """R before any unit has been absorbed."""
+    cdef Py_ssize_t k, p = model.p, size = p + 1
+    if keep_design:
+        for k in range(size):
+            model.r[k * size + p] = model.prior[k * size + p] if model.prior != NULL else 0.0
+    elif model.prior != NULL:
         memcpy(model.r, model.prior, size * size * sizeof(double))
     else:
         fill(model.r, size * size, 0.0)
-        for k in range(model.p):
+        for k in range(p):
             model.r[k * size + k] = model.pinned[k]
-    model.tile.next = 0
-    while next_tile(model, weighted):
-        absorb_tile(model.r, size, model.tile.columns, model.tile.rows)
-        spend(model.job, 0.3 * size * (size + 5) * model.tile.rows)
-    return 0 if model.prior != NULL else 1 + first_dependent(model.r, size, model.work)
+
+
+cdef int triangulate(Regression* model, bint weighted) except -1 nogil:
+    """y is always absorbed after X, so it gives the same bits whether or not X's reflections are reused."""
+    cdef Tiles* tiles = &model.reflected
+    cdef Py_ssize_t p = model.p
+    cdef Tile* tile
+    rewind(tiles, &model.units)
+    start_factor(model, tiles.reused)
+    model.totals.exact_count = model.totals.known = 0.0
+    while (tile := next_tile(tiles, &model.units, weighted)) != NULL:
+        if not tiles.reused:
+            absorb_columns(model.r, p + 1, tile.columns, tile.rows, 0, p)
+        absorb_columns(model.r, p + 1, tile.columns, tile.rows, p, p + 1)
+        model.totals.exact_count += tile.rows
+        model.totals.known += tile.known
+        spend(model.job, 0.2 * (p + 5) * (5 if tiles.reused else p + 5) * tile.rows)
+    return spend(model.job, 100.0 + 0.2 * model.unit_count)
 
 
 cdef bint is_blind(const Regression* model, const double* x, Py_ssize_t column) noexcept nogil:
@@ -176,7 +228,7 @@ cdef void pin(Regression* model, Py_ssize_t column) noexcept nogil:
     cdef Py_ssize_t j, size = model.p + 1
     cdef double* free = model.work
     cdef double* norms = model.work + size
-    # `first_dependent` has left the columns' norms there.
+    # `conditioning_of` has left the columns' norms there.
     norms[column] = norms[column] if norms[column] > 0.0 else 1.0
     model.pinned[column], model.dependent = norms[column], column if model.dependent < 0 else model.dependent
     for j in range(column):
@@ -188,30 +240,105 @@ cdef void pin(Regression* model, Py_ssize_t column) noexcept nogil:
         model.bounds_estimable &= is_blind(model, model.units.design + model.bounds[j].unit * model.p, column)
 
 
-cdef int factorise(Regression* model) except -1 nogil:
+cdef int pin_dependent(Regression* model) except -1 nogil:
+    """Extreme weights can mimic dependence, so the unweighted design has the last word. Nothing here is reused."""
     cdef Py_ssize_t column
-    sum_units(model)
+    while True:
+        model.units.edition += 1
+        triangulate(model, False)
+        column = conditioning_of(model.r, model.p + 1, model.work).dependent
+        if column < 0 or model.pinned[column] != 0.0:
+            break
+        pin(model, column)
+    model.units.edition += 1
+    triangulate(model, True)
+    model.units.edition += 1
+    return 0
+
+
+cdef inline void unpin(Regression* model) noexcept nogil:
     fill(model.pinned, model.p, 0.0)
     model.dependent, model.drift_estimable, model.bounds_estimable = -1, True, True
-    # Extreme weights can mimic dependence, so the unweighted design has the last word.
-    if triangulate(model, True):
-        while True:
-            column = triangulate(model, False) - 1
-            if column < 0 or model.pinned[column] != 0.0:
-                break
-            pin(model, column)
+
+
+cdef int factorise(Regression* model) except -1 nogil:
+    cdef Conditioning conditioning
+    mark_exact(&model.units, model.unit_count)
+    # The flags do not tell a bounded unit from an unobserved one.
+    model.units.edition += model.bounds != NULL
+    if model.reflected.edition == model.units.edition:
         triangulate(model, True)
+    else:
+        unpin(model)
+        sum_unobserved(model)
+        triangulate(model, True)
+        conditioning = conditioning_of(model.r, model.p + 1, model.work)
+        model.totals.growth = conditioning.growth
+        if conditioning.dependent >= 0 and model.prior == NULL:
+            pin_dependent(model)
     solve_coefficients(model)
     return 0
+
+
+cdef void restore(Regression* model, const Totals* state) noexcept nogil:
+    """In place of `factorise`, from what it left for this replicate, if that had no bounds and nothing pinned."""
+    mark_exact(&model.units, model.unit_count)
+    model.units.edition += model.bounds != NULL
+    memcpy(model.totals, state, state_size(model.p) * sizeof(double))
+    unpin(model)
+    solve_coefficients(model)
 
 
 cdef void solve_coefficients(Regression* model) noexcept nogil:
     """Sets all that follows from R and the totals."""
     cdef Py_ssize_t k, p = model.p
-    model.dof = model.totals.exact_count - (p if model.prior == NULL else 0)
+    cdef double dof = model.totals.exact_count - (p if model.prior == NULL else 0), signal = 0.0
+    if model.solved != model.units.edition:
+        model.solved = model.units.edition
+        memcpy(model.loading, model.drift, p * sizeof(double))
+        solve_transposed(model.r, p, p + 1, model.loading)
     for k in range(p):
         model.coef[k] = model.r[k * (p + 1) + p]
-        model.dof += model.pinned[k] != 0.0
+        signal += fabs(model.coef[k])
+        dof += model.pinned[k] != 0.0
     solve_upper(model.r, p, p + 1, model.coef)
-    model.rss = (model.r[p * (p + 1) + p] ** 2 if model.dof > 0.0 else 0.0) + model.settings.prior_rss
-    model.dof += model.settings.prior_dof
+    model.rss = (model.r[p * (p + 1) + p] ** 2 if dof > 0.0 else 0.0) + model.settings.prior_rss
+    model.dof = dof + model.settings.prior_dof
+    # Cancellation multiplies the rounding errors in Q's rows and in the residuals, which may be large already.
+    # The cap holds the refits to about one for each coefficient.
+    model.least_share = min(4e-6 * (model.totals.growth + signal / (model.r[p * (p + 1) + p] + 1e-300)), 0.25)
+
+
+cdef inline void weigh_rows(Tile* tile, const double* loading, Py_ssize_t p) noexcept nogil:
+    """Sets what each unit's row of Q says of it."""
+    cdef Pack leverage[4]
+    cdef Pack gain[4]
+    cdef Pack q
+    cdef Py_ssize_t strip, j, k, lane
+    for strip in range(padded(tile.rows) // (4 * PACK)):
+        j = strip * 4 * PACK
+        for lane in range(4):
+            leverage[lane] = gain[lane] = zeros()
+        for k in range(p):
+            for lane in range(4):
+                q = load(tile.columns + k * TILE_STRIDE + j + lane * PACK)
+                leverage[lane] += q * q
+                gain[lane] += q * loading[k]
+        for lane in range(4):
+            store(tile.leverage + j + lane * PACK, leverage[lane])
+            store(tile.gain + j + lane * PACK, gain[lane])
+    for j in range(tile.rows):
+        tile.weight[j] = tile.target[j] / tile.scale[j] + tile.gain[j]
+
+
+cdef const Tile* next_whitened(Regression* model) noexcept nogil:
+    """The next tile since `whitened` was rewound, holding rows of Q and then the scaled residuals; or NULL."""
+    cdef Tile* tile = next_tile(&model.whitened, &model.units, True)
+    cdef Py_ssize_t p = model.p
+    if tile == NULL:
+        return NULL
+    if not model.whitened.reused:
+        whiten_columns(model.r, p + 1, tile.columns, tile.rows, 0, p)
+        weigh_rows(tile, model.loading, p)
+    whiten_columns(model.r, p + 1, tile.columns, tile.rows, p, p + 1)
+    return tile

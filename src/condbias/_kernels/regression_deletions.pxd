@@ -1,4 +1,4 @@
-# Deletions from a factorised general linear model. Both routines list the deletions that must be refitted.
+# Deletions from a factorised general linear model. `delete_rows` and `delete_sets` list those that must be refitted.
 
 from condbias._kernels.figures cimport Output
 from condbias._kernels.latent cimport Latent
@@ -16,10 +16,17 @@ cdef struct DeletionSpace:
     double* matrix
 
 
+# An exact unit, seen from the fit without it. Over 1 + `others`, these are its residual, leverage and gain with it.
+cdef struct Standing:
+    double miss    # y - x beta
+    double others  # the variance of x beta, over the unit's own
+    double gain
+
+
 cdef int delete_rows(
-    DeletionSpace* space, Regression* model, const Latent* latent, const Outcome* whole, Output* output,
-    Py_ssize_t first,
+    DeletionSpace* space, Regression* model, const Outcome* whole, Output* output, Py_ssize_t first,
 ) except -1 nogil
+cdef int refit_without(Regression* model, Py_ssize_t i, Standing* standing) except -1 nogil
 cdef int delete_sets(
     DeletionSpace* space, Regression* model, const Latent* latent, const Outcome* whole, bint with_risk,
     Output* output, Py_ssize_t first,

@@ -1,17 +1,20 @@
 """Downdates of a QR factorisation. They work on rows of Q, so the design's conditioning enters only once."""
 
 from libc.math cimport sqrt
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from condbias._kernels.bounds cimport is_bounded
-from condbias._kernels.figures cimport BIAS, CANCELLED, COLUMN_COUNT, NOT_CONVERGED, OK, sigma_of
+from condbias._kernels.figures cimport BIAS, COLUMN_COUNT, NOT_CONVERGED, OK, sigma_of
 from condbias._kernels.job cimport doubles, fill, indices, spend
 from condbias._kernels.latent cimport open_latent, solve_latent
 from condbias._kernels.prediction cimport report_outcome
 from condbias._kernels.propagation cimport Site
-from condbias._kernels.qr cimport TILE, TILE_STRIDE, cholesky, solve_transposed, whiten_tile
-from condbias._kernels.regression cimport Tile, is_deleted, limits_at, next_tile, variance_at
+from condbias._kernels.qr cimport TILE, cholesky, solve_transposed
+from condbias._kernels.regression cimport (
+    downdate_holds, factorise, fitted_value, next_whitened, residuals_of, spend_on,
+)
 from condbias._kernels.sums cimport dot
+from condbias._kernels.tiles cimport Tile, is_deleted, is_exact, limits_at, rewind, set_of, variance_at
 
 
 cdef bint wants_bias_alone(const Output* output) noexcept nogil:
@@ -22,54 +25,100 @@ cdef bint wants_bias_alone(const Output* output) noexcept nogil:
     return output.status == NULL
 
 
-cdef int delete_rows(
-    DeletionSpace* space, Regression* model, const Latent* latent, const Outcome* whole, Output* output,
+cdef void report_unchanged(const Outcome* whole, Output* output, Py_ssize_t first) noexcept nogil:
+    """Reports every deletion as changing nothing."""
+    cdef int column
+    report_outcome(whole, whole, output, first)
+    for column in range(<int>COLUMN_COUNT):
+        if output.columns[column] != NULL:
+            fill(output.columns[column] + first, output.width, output.columns[column][first])
+    if output.status != NULL:
+        memset(output.status + first, output.status[first], output.width)
+
+
+cdef inline void doubt(DeletionSpace* space, Py_ssize_t deletion) noexcept nogil:
+    space.doubted[space.doubts] = deletion
+    space.doubts += 1
+
+
+cdef inline void write_biases(
+    DeletionSpace* space, const Regression* model, const Tile* tile, double* biases,
+) noexcept nogil:
+    """A bias alone needs no RSS, so an outlier is no cause for doubt."""
+    cdef double bias[TILE]
+    cdef const double* residual = residuals_of(model, tile)
+    cdef Py_ssize_t j, doubts = 0
+    for j in range(tile.rows):
+        bias[j] = tile.weight[j] * (residual[j] / (1.0 - tile.leverage[j]))
+        doubts += not downdate_holds(model, 1.0 - tile.leverage[j], 0.0)
+    for j in range(tile.rows):
+        biases[tile.position[j]] = bias[j]
+    for j in range(tile.rows if doubts else 0):
+        if not downdate_holds(model, 1.0 - tile.leverage[j], 0.0):
+            doubt(space, tile.position[j])
+
+
+cdef inline void write_outcomes(
+    DeletionSpace* space, const Regression* model, const Tile* tile, const Outcome* whole, Output* output,
     Py_ssize_t first,
+) noexcept nogil:
+    cdef const double* residual = residuals_of(model, tile)
+    cdef Outcome outcome = whole[0]
+    cdef double left, deleted
+    cdef Py_ssize_t j
+    outcome.dof = model.dof - 1.0
+    for j in range(tile.rows):
+        left = 1.0 - tile.leverage[j]
+        deleted = residual[j] / left
+        if not downdate_holds(model, left, residual[j] * deleted):
+            doubt(space, tile.position[j])
+            continue
+        outcome.offset = -tile.weight[j] * deleted
+        outcome.unit_risk = whole.unit_risk + tile.weight[j] * tile.weight[j] / left
+        outcome.sigma = outcome.scale = sigma_of(model.rss - residual[j] * deleted, outcome.dof, model.settings)
+        report_outcome(&outcome, whole, output, first + tile.position[j])
+
+
+cdef int delete_rows(
+    DeletionSpace* space, Regression* model, const Outcome* whole, Output* output, Py_ssize_t first,
 ) except -1 nogil:
     """Each unit in turn, when none is bounded: rank-one downdates in closed form."""
-    cdef double left[TILE]     # 1 - leverage
-    cdef double weight[TILE]   # of the whitened value in the estimate
-    cdef double deleted[TILE]  # the residual from the fit without the unit
-    cdef Tile* tile = &model.tile
-    cdef const double* residual = tile.columns + model.p * TILE_STRIDE
-    cdef const double* column
-    cdef double drift, most = (1.0 - CANCELLED) * model.rss
     cdef bint bias_alone = wants_bias_alone(output)
-    cdef Outcome outcome = whole[0]
-    cdef Py_ssize_t i, j, k
-    if bias_alone:
-        fill(output.columns[BIAS] + first, model.unit_count if model.totals.exact_count < model.unit_count else 0, 0.0)
-    else:
-        for i in range(model.unit_count if model.totals.exact_count < model.unit_count else 0):
-            report_outcome(whole, whole, output, first + i)
-    outcome.dof, tile.next = model.dof - 1.0, 0
-    while next_tile(model, True):
-        whiten_tile(model.r, model.p + 1, tile.columns, tile.rows)
-        for j in range(tile.rows):
-            left[j], weight[j] = 1.0, model.units.target[tile.position[j]] / tile.scale[j]
-        for k in range(model.p):
-            column, drift = tile.columns + k * TILE_STRIDE, latent.drift[k]
-            for j in range(tile.rows):
-                left[j] -= column[j] * column[j]
-                weight[j] += drift * column[j]
-        for j in range(tile.rows):
-            deleted[j] = residual[j] / left[j]
-        for j in range(tile.rows):
-            i = tile.position[j]
-            if not left[j] > CANCELLED or (not bias_alone and residual[j] * deleted[j] > most):
-                space.doubted[space.doubts] = i
-                space.doubts += 1
-            elif bias_alone:
-                output.columns[BIAS][first + i] = weight[j] * deleted[j]
-            else:
-                outcome.offset = -weight[j] * deleted[j]
-                outcome.unit_risk = whole.unit_risk + weight[j] * weight[j] / left[j]
-                outcome.sigma = outcome.scale = sigma_of(
-                    model.rss - residual[j] * deleted[j], outcome.dof, model.settings,
-                )
-                report_outcome(&outcome, whole, output, first + i)
-        spend(model.job, 0.2 * (model.p + 5) * (model.p + 5) * tile.rows)
-    return 0
+    cdef const Tile* tile
+    if model.totals.exact_count < model.unit_count:
+        if bias_alone:
+            memset(output.columns[BIAS] + first, 0, model.unit_count * sizeof(double))
+        else:
+            report_unchanged(whole, output, first)
+    rewind(&model.whitened, &model.units)
+    while (tile := next_whitened(model)) != NULL:
+        if bias_alone:
+            write_biases(space, model, tile, output.columns[BIAS] + first)
+        else:
+            write_outcomes(space, model, tile, whole, output, first)
+        spend_on(model, tile)
+    return spend(model.job, 100.0 + model.unit_count)
+
+
+cdef int refit_without(Regression* model, Py_ssize_t i, Standing* standing) except -1 nogil:
+    """Leaves the model without exact unit i. Returns whether the others determine it; if so, sets the standing."""
+    cdef Py_ssize_t p = model.p
+    cdef double variance = variance_at(&model.units, i)
+    cdef double* row = model.work
+    model.units.deleted = i
+    factorise(model)
+    if model.dependent >= 0:
+        return False
+    cdef double* drift = model.work + p
+    cdef Py_ssize_t k
+    for k in range(p):
+        row[k] = model.units.design[i * p + k]
+        drift[k] = model.drift[k] - model.units.target[i] * row[k]
+    solve_transposed(model.r, p, p + 1, row)
+    solve_transposed(model.r, p, p + 1, drift)
+    standing.miss = model.units.value[i] - fitted_value(model, i)
+    standing.others, standing.gain = dot(row, row, p) / variance, dot(row, drift, p) / variance
+    return True
 
 
 cdef int link_sets(DeletionSpace* space, const Regression* model, Py_ssize_t count) except -1 nogil:
@@ -81,7 +130,7 @@ cdef int link_sets(DeletionSpace* space, const Regression* model, Py_ssize_t cou
     for c in range(count):
         space.first_of_set[c] = -1
     for i in range(model.unit_count - 1, -1, -1):
-        c = i if model.units.sets == NULL else model.units.sets[i]
+        c = set_of(&model.units, i)
         space.next_in_set[i], space.first_of_set[c] = space.first_of_set[c], i
     return 0
 
@@ -100,9 +149,9 @@ cdef bint downdate_set(DeletionSpace* space, const Regression* model, Py_ssize_t
     for k in range(p):
         space.matrix[k * p + k] = 1.0
     while i >= 0:
-        if model.units.value[i] == model.units.value[i] and not is_deleted(&model.units, i):
+        if is_exact(&model.units, i):
             deviation = sqrt(variance_at(&model.units, i))
-            residual = (model.units.value[i] - dot(model.units.design + i * p, model.coef, p)) / deviation
+            residual = (model.units.value[i] - fitted_value(model, i)) / deviation
             weight = model.units.target[i] * deviation
             for k in range(p):
                 q[k] = model.units.design[i * p + k] / deviation
@@ -117,11 +166,12 @@ cdef bint downdate_set(DeletionSpace* space, const Regression* model, Py_ssize_t
             edited.rss -= residual * residual
             edited.dof -= 1.0
         i = space.next_in_set[i]
-    if not cholesky(space.matrix, p, p) > CANCELLED:
+    cdef double left = cholesky(space.matrix, p, p)
+    if left == 0.0:
         return False
     solve_transposed(space.matrix, p, p, step)
     edited.rss -= dot(step, step, p)
-    return model.rss == 0.0 or not edited.rss < CANCELLED * model.rss
+    return downdate_holds(model, left, model.rss - edited.rss if model.rss > 0.0 else 0.0)
 
 
 cdef void move_bounds(
@@ -142,7 +192,7 @@ cdef void move_bounds(
         solve_transposed(space.matrix, p, p, loading)
         shift = dot(loading, step, p)
         outcome.offset += weight * shift
-        if c == (i if model.units.sets == NULL else model.units.sets[i]):
+        if c == set_of(&model.units, i):
             outcome.unit_risk += weight * weight * variance_at(&model.units, i)
             for k in range(p):
                 edited.drift[k] += weight * loading[k]
@@ -159,9 +209,7 @@ cdef bint is_idle(const DeletionSpace* space, const Regression* model, Py_ssize_
     cdef double lower, upper
     while i >= 0:
         limits_at(&model.units, i, &lower, &upper)
-        if (
-            model.units.value[i] == model.units.value[i] or is_bounded(lower, upper)
-        ) and not is_deleted(&model.units, i):
+        if is_exact(&model.units, i) or (is_bounded(lower, upper) and not is_deleted(&model.units, i)):
             return False
         i = space.next_in_set[i]
     return True
@@ -181,16 +229,16 @@ cdef int delete_sets(
         if is_idle(space, model, c):
             report_outcome(whole, whole, output, first + c)
             continue
-        memcpy(edited.drift, latent.drift, model.p * sizeof(double))
+        memcpy(edited.drift, model.loading, model.p * sizeof(double))
         edited.rss, edited.dof, outcome.offset, outcome.unit_risk = model.rss, model.dof, 0.0, model.totals.noise
         spend(model.job, model.p * model.p * (model.p + latent.count + model.unit_count / output.width + 10.0))
         if not downdate_set(space, model, c, &outcome):
-            space.doubted[space.doubts] = c
-            space.doubts += 1
+            doubt(space, c)
             continue
         move_bounds(space, model, latent, c, &outcome)
-        memcpy(edited.sites, latent.sites, latent.count * sizeof(Site))
-        edited.sigma = latent.sigma
+        if latent.count:
+            memcpy(edited.sites, latent.sites, latent.count * sizeof(Site))
+            edited.sigma = latent.sigma
         solve_latent(edited, with_risk)
         outcome.offset += edited.target
         outcome.unit_risk += edited.risk

@@ -10,8 +10,11 @@ from condbias._kernels.figures cimport CANCELLED
 from condbias._kernels.job cimport Doubles, allocate
 from condbias._kernels.latent cimport Latent
 from condbias._kernels.prediction cimport Outcome, predict
-from condbias._kernels.qr cimport TILE_STRIDE, whiten_tile
-from condbias._kernels.regression cimport Regression, factorise, next_tile, open_regression, select_replicate
+from condbias._kernels.qr cimport TILE_STRIDE
+from condbias._kernels.regression cimport (
+    Regression, factorise, next_whitened, open_regression, residuals_of, select_replicate,
+)
+from condbias._kernels.tiles cimport Tile, rewind
 
 
 # The fit without the members chosen so far.
@@ -78,7 +81,7 @@ cdef int plant(Tree* tree, Py_ssize_t replicate) except -1 nogil:
     cdef Regression* model = &tree.model
     cdef Level* root = tree.levels
     cdef Py_ssize_t i, j, k
-    cdef double q
+    cdef const Tile* tile
     select_replicate(model, replicate)
     for i in range(model.unit_count):
         tree.removed[i] = model.units.removed != NULL and model.units.removed[i]
@@ -86,17 +89,14 @@ cdef int plant(Tree* tree, Py_ssize_t replicate) except -1 nogil:
     refit(tree, NULL, 0, &root.estimate)
     root.rss = model.r[(model.p + 1) * (model.p + 1) - 1] ** 2
     root.determinant, tree.least_rss = 1.0 if model.dependent < 0 else 0.0, 1e-10 * root.rss
-    i = model.tile.next = 0
-    while next_tile(model, True):
-        whiten_tile(model.r, model.p + 1, model.tile.columns, model.tile.rows)
-        for j in range(model.tile.rows):
-            tree.position[i], root.left[i] = model.tile.position[j], 1.0
-            root.weight[i] = model.units.target[tree.position[i]] / model.tile.scale[j]
-            root.residual[i] = model.tile.columns[model.p * TILE_STRIDE + j]
+    rewind(&model.whitened, &model.units)
+    i = 0
+    while (tile := next_whitened(model)) != NULL:
+        for j in range(tile.rows):
+            tree.position[i], root.left[i] = tile.position[j], 1.0 - tile.leverage[j]
+            root.weight[i], root.residual[i] = tile.weight[j], residuals_of(model, tile)[j]
             for k in range(model.p):
-                q = tree.columns[k * tree.count + i] = model.tile.columns[k * TILE_STRIDE + j]
-                root.left[i] -= q * q
-                root.weight[i] += tree.latent.drift[k] * q
+                tree.columns[k * tree.count + i] = tile.columns[k * TILE_STRIDE + j]
             i += 1
     return 0
 

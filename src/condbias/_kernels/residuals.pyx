@@ -1,27 +1,26 @@
 """Each exact unit's standing in the least-squares fit of the exact units: leverage, residuals and Cook's distance."""
 
-from libc.math cimport INFINITY, NAN, sqrt
-from libc.string cimport memcpy, memset
+from libc.math cimport NAN, sqrt
+from libc.string cimport memset
 
 from condbias._kernels.changes cimport Changes
 from condbias._kernels.downdates cimport list_deletions
-from condbias._kernels.figures cimport CANCELLED, OK, Settings, sigma_of
-from condbias._kernels.job cimport Job, Rows, fill, indices, row, rows_of, spend, start_job, writable
-from condbias._kernels.qr cimport TILE_STRIDE, solve_transposed, whiten_tile
+from condbias._kernels.figures cimport OK, Settings, sigma_of
+from condbias._kernels.job cimport Job, Rows, fill, indices, row, rows_of, start_job, writable
 from condbias._kernels.regression cimport (
-    Regression, check_units, factorise, next_tile, open_regression, select_replicate, variance_at,
+    Regression, check_units, downdate_holds, factorise, next_whitened, open_regression, residuals_of,
+    select_replicate, spend_on,
 )
-from condbias._kernels.strata cimport Model, Stratum, gather, keep, open_model, weigh
-from condbias._kernels.sums cimport dot
+from condbias._kernels.regression_deletions cimport Standing, refit_without
+from condbias._kernels.strata cimport Model, gather, keep, open_model, weigh
+from condbias._kernels.tiles cimport Tile, rewind, variance_at
 
-COLUMN_NAMES = ("leverage", "studentized_residual", "cooks_distance", "residual", "gain", "variance")
+COLUMN_NAMES = ("leverage", "studentized_residual", "cooks_distance", "variance")
 
 cdef enum:
     LEVERAGE
     STUDENTIZED
     COOKS
-    RESIDUAL  # y - x beta
-    GAIN      # a - l, the weight that the unit has in the estimate through the predictions
     VARIANCE  # w, with a missing error filled in; of every unit in a stratified model
     COLUMN_COUNT
 
@@ -51,15 +50,9 @@ cdef Sheet blank_rows(Sheet sheet, Py_ssize_t replicate, Py_ssize_t width) noexc
     return sheet
 
 
-cdef inline void write_fitted(
-    const Sheet* sheet, Py_ssize_t i, double leverage, double residual, double gain,
-) noexcept nogil:
-    if sheet.columns[LEVERAGE] != NULL:
-        sheet.columns[LEVERAGE][i] = leverage
-    if sheet.columns[RESIDUAL] != NULL:
-        sheet.columns[RESIDUAL][i] = residual
-    if sheet.columns[GAIN] != NULL:
-        sheet.columns[GAIN][i] = gain
+cdef inline void write_column(const Sheet* sheet, int column, Py_ssize_t i, double figure) noexcept nogil:
+    if sheet.columns[column] != NULL:
+        sheet.columns[column][i] = figure
 
 
 cdef inline void write_deleted(
@@ -77,26 +70,14 @@ cdef inline bint wants_deleted(const Sheet* sheet) noexcept nogil:
 
 
 cdef void write_fitted_strata(const Model* model, const Sheet* sheet) noexcept nogil:
-    cdef const Stratum* stratum
-    cdef double total = 0.0, loading, variance, drift
-    cdef Py_ssize_t k, m
+    cdef Py_ssize_t k, m, i
     for k in range(model.stratum_count):
-        total += model.strata[k].share
-    for k in range(model.stratum_count):
-        stratum = &model.strata[k]
-        variance = 1.0 / stratum.block.information
-        # A joint consensus is not l'y, and gives its predictions no weight.
-        drift = stratum.drift if model.settings.population else 0.0 if model.settings.joint else stratum.drift / total
-        for m in range(stratum.first, stratum[1].first):
-            if sheet.columns[VARIANCE] != NULL and model.members.position[m] >= 0:
-                sheet.columns[VARIANCE][model.members.position[m]] = model.members.variance[m]
-            if model.members.weight[m] > 0.0 and model.members.position[m] >= 0:
-                loading = model.members.loading[m] if model.settings.population else 1.0
-                write_fitted(
-                    sheet, model.members.position[m], model.members.weight[m] * variance,
-                    loading * ((model.members.value[m] - stratum.origin) - stratum.block.shift),
-                    drift * model.members.weight[m] * variance / loading,
-                )
+        for m in range(model.strata[k].first, model.strata[k + 1].first):
+            i = model.members.position[m]
+            if i >= 0:
+                write_column(sheet, VARIANCE, i, model.members.variance[m])
+            if i >= 0 and model.members.weight[m] > 0.0:
+                write_column(sheet, LEVERAGE, i, model.members.weight[m] / model.strata[k].block.information)
 
 
 cdef int write_strata(Model* model, Changes* changes, Sheet* sheet, Py_ssize_t replicate, double extra) except -1 nogil:
@@ -130,52 +111,34 @@ cdef int write_strata(Model* model, Changes* changes, Sheet* sheet, Py_ssize_t r
     return 0
 
 
-cdef int write_refitted(Regression* model, const Sheet* sheet, Py_ssize_t i) except -1 nogil:
-    cdef Py_ssize_t j, p = model.p
-    cdef double variance = variance_at(&model.units, i), deleted, others, gain
-    model.units.deleted = i
-    factorise(model)
-    if model.dependent >= 0:
-        return 0
-    memcpy(model.work, model.units.design + i * p, p * sizeof(double))
-    deleted = model.units.value[i] - dot(model.work, model.coef, p)
-    for j in range(p):
-        model.drift[j] -= model.units.target[i] * model.work[j]
-    solve_transposed(model.r, p, p + 1, model.work)
-    solve_transposed(model.r, p, p + 1, model.drift)
-    others, gain = dot(model.work, model.work, p) / variance, dot(model.work, model.drift, p) / variance
-    write_fitted(sheet, i, others / (1.0 + others), deleted / (1.0 + others), gain / (1.0 + others))
-    write_deleted(sheet, i, deleted / sqrt(variance), others, model.rss)
-    return 0
-
-
 cdef int write_regression(Regression* model, Sheet* sheet, Py_ssize_t* doubted) except -1 nogil:
-    cdef Py_ssize_t i, j, k, p = model.p, doubts = 0
-    cdef double leverage, gain, q, residual, deleted, most
+    cdef Py_ssize_t i, j, doubts = 0
+    cdef double left, residual, drop
+    cdef const Tile* tile
+    cdef Standing unit
     if check_units(model, &i) != OK:
         return 0
     factorise(model)
-    sheet.sigma, sheet.dof, sheet.coefficients = sigma_of(model.rss, model.dof, model.settings), model.dof, p
-    solve_transposed(model.r, p, p + 1, model.drift)
-    model.tile.next, most = 0, (1.0 - CANCELLED) * model.rss if wants_deleted(sheet) else INFINITY
-    while model.dependent < 0 and next_tile(model, True):
-        whiten_tile(model.r, p + 1, model.tile.columns, model.tile.rows)
-        spend(model.job, 0.2 * (p + 10) * (p + 10) * model.tile.rows)
-        for j in range(model.tile.rows):
-            i, residual, leverage, gain = model.tile.position[j], model.tile.columns[p * TILE_STRIDE + j], 0.0, 0.0
-            for k in range(p):
-                q = model.tile.columns[k * TILE_STRIDE + j]
-                leverage += q * q
-                gain += q * model.drift[k]
-            write_fitted(sheet, i, leverage, residual / model.tile.scale[j], gain * model.tile.scale[j])
-            deleted = residual / (1.0 - leverage)
-            if 1.0 - leverage > CANCELLED and residual * deleted <= most:
-                write_deleted(sheet, i, deleted, leverage / (1.0 - leverage), model.rss - residual * deleted)
+    if model.dependent >= 0:
+        return 0
+    sheet.sigma, sheet.dof, sheet.coefficients = sigma_of(model.rss, model.dof, model.settings), model.dof, model.p
+    rewind(&model.whitened, &model.units)
+    while (tile := next_whitened(model)) != NULL:
+        spend_on(model, tile)
+        for j in range(tile.rows):
+            i, left, residual = tile.position[j], 1.0 - tile.leverage[j], residuals_of(model, tile)[j]
+            drop = residual * (residual / left) if wants_deleted(sheet) else 0.0
+            write_column(sheet, LEVERAGE, i, tile.leverage[j])
+            if downdate_holds(model, left, drop):
+                write_deleted(sheet, i, residual / left, tile.leverage[j] / left, model.rss - drop)
             else:
                 doubted[doubts] = i
                 doubts += 1
     for j in range(doubts):
-        write_refitted(model, sheet, doubted[j])
+        i = doubted[j]
+        if refit_without(model, i, &unit):
+            write_column(sheet, LEVERAGE, i, unit.others / (1.0 + unit.others))
+            write_deleted(sheet, i, unit.miss / sqrt(variance_at(&model.units, i)), unit.others, model.rss)
     return 0
 
 
