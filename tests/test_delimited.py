@@ -8,6 +8,7 @@ import unicodedata
 import numpy as np
 import pytest
 
+from condbias._kernels.column import line_labels
 from condbias._kernels.delimited import Delimited
 
 PIECES = [
@@ -91,6 +92,11 @@ def test_a_column_keeps_to_its_rows():
     for row in -1, 2:
         with pytest.raises(IndexError):
             column.cell(row)
+
+
+def test_line_labels():
+    lines = np.array([0, 7, 10, 2_000_000, 2**63 - 1])[::-1]
+    assert line_labels(lines) == [f"line {line}" for line in lines]
 
 
 def test_words_are_found_in_any_case():

@@ -18,7 +18,7 @@ from condbias._status import Status
 from condbias._stratified import StratifiedProblem
 from condbias._tabular import format_columns
 from condbias._text import clipped, width_of
-from condbias._types import Array
+from condbias._types import Array, Floats, Positions
 
 Rows = list[tuple[str, str]]
 
@@ -39,17 +39,17 @@ _CAUSES = {
 def overview(fit: Fit) -> Overview:
     problem = fit._problem
     if problem.batched:
-        return _batch(fit, problem)
+        return of_batch(fit, problem)
     data, determined = fit.data, not math.isnan(fit.estimate)
     options = [fit.method] + ["additive dispersion"] * problem.settings.additive
     options += ["prior"] * bool(problem.prior)
     kind, figure, units = _nouns(fit)
-    rows = _estimate_rows(fit, problem, data) if determined else [(figure, "undetermined")]
-    rows.append((units, _counts(fit, data)))
+    rows = estimate_rows(fit, problem, data) if determined else [(figure, "undetermined")]
+    rows.append((units, counts(fit, data)))
     if determined:
-        rows += _scatter_rows(fit, problem) if fit.is_consensus else _sigma_rows(fit, problem)
-    page = Overview(f"{kind} ({', '.join(options)})", tuple(rows), _notes(fit, problem, data))
-    return _with_influential(page, fit, problem, data) if determined else page
+        rows += scatter_rows(fit, problem) if fit.is_consensus else _sigma_rows(fit, problem)
+    page = Overview(f"{kind} ({', '.join(options)})", tuple(rows), notes_on(fit, problem, data))
+    return with_influential(page, fit, problem, data) if determined else page
 
 
 def _nouns(fit: Fit) -> tuple[str, str, str]:
@@ -61,7 +61,7 @@ def _cell(text: str) -> str:
     return clipped(text, 15 if width_of(text) > len(text) else 30)
 
 
-def _listed(labels: Array) -> str:
+def listed(labels: Array) -> str:
     names = ", ".join(_cell(quote(label)) for label in labels[:_MOST_NAMED])
     return names if len(labels) <= _MOST_NAMED else f"{names} and {len(labels) - _MOST_NAMED:,} more"
 
@@ -74,11 +74,11 @@ def _risk_is_slow(problem: Problem) -> bool:
     return problem.seconds(["risk"], None) > _PATIENCE
 
 
-def _influence_is_slow(problem: Problem) -> bool:
+def influence_is_slow(problem: Problem) -> bool:
     return problem.seconds(["bias"], Deletions(problem.units)) > _PATIENCE
 
 
-def _batch(fit: Fit, problem: Problem) -> Overview:
+def of_batch(fit: Fit, problem: Problem) -> Overview:
     fits = _counted(problem.replicates, "consensus fit" if fit.is_consensus else "prediction")
     failed = int(np.isnan(fit.estimate).sum())
     head = f"{fits} of {_counted(problem.units, 'unit')} each ({fit.method}); {failed:,} failed"
@@ -88,7 +88,7 @@ def _batch(fit: Fit, problem: Problem) -> Overview:
     return Overview(head, table=format_columns({**columns, "sigma": fit.sigma}, max_rows=10))
 
 
-def _with_interval(fit: Fit, gloss: str = "") -> str:
+def with_interval(fit: Fit, gloss: str = "") -> str:
     error = fit.std_error
     if math.isnan(error):
         return f"{fit.estimate:.8g}, with an undetermined error"
@@ -96,11 +96,11 @@ def _with_interval(fit: Fit, gloss: str = "") -> str:
     return f"{rounded(fit.estimate, error)} ± {rounded(error, error)}{gloss}, 95% interval {low} to {high}"
 
 
-def _estimate_rows(fit: Fit, problem: Problem, data: Data) -> Rows:
+def estimate_rows(fit: Fit, problem: Problem, data: Data) -> Rows:
     slow = _risk_is_slow(problem)
     if slow and not fit.is_consensus:
         return [("estimate", f"{fit.estimate:.8g}; read .std_error, which is slow here")]
-    headline = _with_interval(fit, " (standard error)")
+    headline = with_interval(fit, " (standard error)")
     if not fit.is_consensus:
         return [("estimate", headline)]
     if slow:
@@ -114,7 +114,7 @@ def _estimate_rows(fit: Fit, problem: Problem, data: Data) -> Rows:
     return [("consensus", headline), ("prediction risk", risk)]
 
 
-def _counts(fit: Fit, data: Data) -> str:
+def counts(fit: Fit, data: Data) -> str:
     below, above = data.bounded & np.isfinite(data.lower), data.bounded & np.isfinite(data.upper)
     sides = {"lower": below & ~above, "upper": above & ~below, "two-sided": below & above}
     detail = ", ".join(f"{flags.sum():,} {name}" for name, flags in sides.items() if flags.any())
@@ -138,7 +138,7 @@ def _sigma_rows(fit: Fit, problem: Problem) -> Rows:
     return [("σ", f"{fit.sigma:.4g} on {_counted(fit.dof, 'degree')} of freedom")]
 
 
-def _scatter_rows(fit: Fit, problem: Problem) -> Rows:
+def scatter_rows(fit: Fit, problem: Problem) -> Rows:
     from scipy.special import chdtrc
 
     settings = problem.settings
@@ -171,15 +171,15 @@ def _additive_rows(fit: Fit, problem: Problem) -> Rows:
     if additive.seconds(["estimate"], None) > _PATIENCE or math.isnan((twin := Fit(additive)).estimate):
         return []
     tau = f"τ = {rounded(twin.tau, twin.tau)}"
-    return [("additive", f'{_with_interval(twin)}, with {tau} added to each error (dispersion="additive")')]
+    return [("additive", f'{with_interval(twin)}, with {tau} added to each error (dispersion="additive")')]
 
 
-def _notes(fit: Fit, problem: Problem, data: Data) -> tuple[str, ...]:
+def notes_on(fit: Fit, problem: Problem, data: Data) -> tuple[str, ...]:
     notes = []
     if (missing := np.isnan(data.error) & ~data.deleted).any():
         where = "" if data.group is None else " in the group"
         source = "treated as unknown, like those" if fit.method == "joint" else "set to the median of those"
-        notes.append(f"Missing errors are {source} quoted{where}: {_listed(data.labels[missing])}.")
+        notes.append(f"Missing errors are {source} quoted{where}: {listed(data.labels[missing])}.")
     if fit.is_consensus and fit.method == "pairwise" and problem.prior and problem.prior.mean is not None:
         notes.append("A pairwise consensus sees the prior only through its predicted results.")
     if not _risk_is_slow(problem) and fit.status != Status.OK:
@@ -188,10 +188,10 @@ def _notes(fit: Fit, problem: Problem, data: Data) -> tuple[str, ...]:
     return tuple(notes)
 
 
-def _with_influential(page: Overview, fit: Fit, problem: Problem, data: Data) -> Overview:
+def with_influential(page: Overview, fit: Fit, problem: Problem, data: Data) -> Overview:
     units, each = _nouns(fit)[2], Deletions(problem.units)
     advice = "Next: influence() for every row, calibrate() for which are beyond chance."
-    if _influence_is_slow(problem):
+    if influence_is_slow(problem):
         slow = f"The most influential {units} are not shown, as finding them is slow at this size."
         return replace(page, notes=(*page.notes, slow), advice=advice)
     influence, notes = fit.influence(), page.notes
@@ -200,20 +200,28 @@ def _with_influential(page: Overview, fit: Fit, problem: Problem, data: Data) ->
         needed = data.labels[np.isnan(problem.evaluate(["bias"], each)["bias"][0])]
         if len(needed):
             which = f"any one of {units}" if len(needed) > 1 else units.removesuffix("s")
-            notes += (f"Deleting {which} {_listed(needed)} leaves no estimate.",)
+            notes += (f"Deleting {which} {listed(needed)} leaves no estimate.",)
     table = _leaders(fit, influence, problem, data)
     return replace(page, notes=notes, table=table, advice=advice if table else "")
 
 
+def _largest(measure: Floats) -> Positions:
+    """The first few of the ranking that are finite and not 0, without sorting all."""
+    rows = np.flatnonzero((measure > 0) & (measure < np.inf))
+    if len(rows) > _TOP:
+        rows = rows[measure[rows] >= np.partition(measure[rows], -_TOP)[-_TOP]]
+    return rows[np.argsort(-measure[rows], kind="stable")[:_TOP]]
+
+
 def _leaders(fit: Fit, influence: Influence, problem: Problem, data: Data) -> str:
-    top = influence.ranking[:_TOP]
-    top = top[(influence.measure[top] > 0) & np.isfinite(influence.measure[top])]
+    measure = influence.measure
+    top = _largest(measure)
     if not len(top):
         return ""
-    scale = influence.measure[top[0]]
+    scale = measure[top[0]]
     if (fit.is_consensus or not _risk_is_slow(problem)) and 0 < fit.std_error < scale:
         scale = fit.std_error
-    top = top[influence.measure[top] > 0.5 * 10.0 ** -decimals(scale)]
+    top = top[measure[top] > 0.5 * 10.0 ** -decimals(scale)]
     columns = {
         "label": np.array(list(map(str, data.labels[top])), dtype=object),
         "result": np.array([_result(data, row, problem.settings.quoted, scale) for row in top]),

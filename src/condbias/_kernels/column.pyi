@@ -4,6 +4,8 @@ from typing import final
 import numpy as np
 from numpy.typing import NDArray
 
+def line_labels(lines: NDArray[np.int64]) -> list[str]: ...
+
 @final
 class Column:
     def cell(self, row: int) -> str: ...

@@ -6,7 +6,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
 from libc.stdint cimport uint32_t, uint64_t, uintptr_t
-from libc.string cimport memchr, memcmp, memset
+from libc.string cimport memchr, memcmp, memcpy, memset
 
 cnp.import_array()
 
@@ -77,6 +77,26 @@ cdef uint64_t digest_of_spelling(str cell, spelling) except? 0:
         digest = (digest + folded(text[place])) * 0x9E3779B97F4A7C15ULL
         digest ^= digest >> 32
     return digest
+
+
+def line_labels(cnp.ndarray lines not None):
+    """'line 7' and so on, without the cost of formatting each."""
+    cdef cnp.ndarray numbers = cnp.PyArray_FROM_OTF(lines, cnp.NPY_INT64, cnp.NPY_ARRAY_CARRAY_RO)
+    cdef char label[32]
+    cdef char* end = label + sizeof(label)
+    cdef char* start
+    cdef uint64_t rest
+    cdef Py_ssize_t row
+    cdef list labels = []
+    for row in range(cnp.PyArray_SIZE(numbers)):
+        poll(row)
+        start, rest = end, (<const uint64_t*>cnp.PyArray_DATA(numbers))[row]
+        while rest or start == end:
+            start -= 1
+            start[0], rest = <char>(c'0' + rest % 10), rest // 10
+        memcpy(start - 5, b"line ", 5)
+        labels.append(PyUnicode_DecodeUTF8(start - 5, end - start + 5, NULL))
+    return labels
 
 
 cdef Column column_of(bytes text, cnp.ndarray storage, Py_ssize_t size, bint from_sheet):

@@ -22,28 +22,28 @@ def overview(view: ScaledFit) -> Overview:
     # The parts of a fit's summary read only what the view offers too.
     alike = cast(Fit, view)
     if problem.batched:
-        batch = _summary._batch(alike, problem)
+        batch = _summary.of_batch(alike, problem)
         return replace(batch, title=f"{view.title}: {batch.title}")
     data, stated = view.data, not math.isnan(view.estimate)
-    rows = [("consensus", view.headline()), (f"{view.scale.name} scale", _summary._with_interval(fitted))]
+    rows = [("consensus", view.headline()), (f"{view.scale.name} scale", _summary.with_interval(fitted))]
     if stated:
-        rows += _summary._estimate_rows(alike, problem, data)[1:]
-    rows += [("results", _summary._counts(fitted, data)), *_scatter_rows(view)]
+        rows += _summary.estimate_rows(alike, problem, data)[1:]
+    rows += [("results", _summary.counts(fitted, data)), *_scatter_rows(view)]
     options = ", ".join([view.method] + ["additive dispersion"] * problem.settings.additive)
-    page = Overview(f"{view.title} ({options})", tuple(rows), _summary._notes(fitted, problem, fitted.data))
+    page = Overview(f"{view.title} ({options})", tuple(rows), _summary.notes_on(fitted, problem, fitted.data))
     if not stated:
         return replace(
             page, advice=f"Next: fitted.influence() for each result's influence on {view.scale.name}."
         )
-    page = _summary._with_influential(page, alike, problem, data)
-    if _summary._influence_is_slow(problem):
+    page = _summary.with_influential(page, alike, problem, data)
+    if _summary.influence_is_slow(problem):
         return page
     return replace(page, notes=page.notes + _unstated_notes(view))
 
 
 def _scatter_rows(view: ScaledFit) -> list[tuple[str, str]]:
     problem, where = view.fitted._problem, f"on the {view.scale.name} scale"
-    rows = dict(_summary._scatter_rows(view.fitted, problem))
+    rows = dict(_summary.scatter_rows(view.fitted, problem))
     if problem.settings.additive or not problem.settings.quoted:
         rows["scatter"] = f"{where}, {rows['scatter']}"
     if "additive" in rows:
@@ -58,10 +58,9 @@ def _scatter_rows(view: ScaledFit) -> list[tuple[str, str]]:
 def _unstated_notes(view: ScaledFit) -> tuple[str, ...]:
     """A deletion that leaves only a limit has no bias to put in the table."""
     influence = view.influence()
-    lost = influence.ranking[
-        (np.isnan(influence.estimate) & ~np.isnan(influence.fitted.estimate))[influence.ranking]
-    ]
-    if not len(lost):
+    lost = np.isnan(influence.estimate) & ~np.isnan(influence.fitted.estimate)
+    if not lost.any():
         return ()
-    names = _summary._listed(influence.labels[lost])
+    ranking = influence.ranking
+    names = _summary.listed(influence.labels[ranking[lost[ranking]]])
     return (f"The consensus becomes only a limit without any one of: {names}.",)

@@ -7,9 +7,9 @@ import sys
 from collections.abc import Sequence
 
 from condbias.cli.options import parse
+from condbias.cli.refusal import Refusal
 from condbias.cli.run import run
 from condbias.cli.terminal import complain, spell_out_symbols
-from condbias.cli.wording import Refusal
 
 __all__ = ["main"]
 

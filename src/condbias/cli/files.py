@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from condbias.cli.refusal import Refusal
 from condbias.cli.source import Source
-from condbias.cli.wording import Refusal
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from condbias import __version__
-from condbias.cli.wording import Refusal
+from condbias.cli.refusal import Refusal
 
 Options = argparse.Namespace
 

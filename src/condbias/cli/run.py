@@ -10,8 +10,8 @@ from importlib.util import find_spec
 from condbias.cli import export, files, terminal
 from condbias.cli.analysis import analyse
 from condbias.cli.options import Options
+from condbias.cli.refusal import Refusal
 from condbias.cli.source import Source, read
-from condbias.cli.wording import Refusal
 from condbias.report.content import Analysis, Run, Section
 
 _SOME_FAILED = 1

@@ -10,7 +10,8 @@ from typing import BinaryIO, NamedTuple, cast
 
 import condbias as cb
 from condbias.cli.options import Options
-from condbias.cli.wording import Refusal, with_flags
+from condbias.cli.refusal import Refusal
+from condbias.cli.wording import with_flags
 
 _KEYWORDS = ("value", "error", "lower", "upper", "group", "lab", "each", "label")
 _KEYWORDS_OF_READING = ("sheet", "coverage", "decimal", "encoding", "omit")

@@ -41,10 +41,6 @@ _REWORDINGS = [
 ]
 
 
-class Refusal(Exception):
-    """The command cannot do what was asked. The message gives the cause and the remedy."""
-
-
 def with_flags(message: str) -> str:
     parts = _QUOTED.split(message)
     for pattern, replacement in _REWORDINGS:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from condbias._kernels.column import Column
+from condbias._kernels.column import Column, line_labels
 from condbias._kernels.delimited import Delimited
 from condbias._types import Flags
 
@@ -81,7 +81,7 @@ def _may_hold_result(head: Head, widest: int, problems: Problems, line: int, cel
 def row_labels(cells: Column | None, lines: NDArray[np.int64]) -> list[str]:
     """A row without a label is named by its line."""
     if cells is None:
-        return [f"line {line}" for line in lines.tolist()]
+        return line_labels(lines)
     if all(texts := cells.texts()):
         return texts
-    return [text or f"line {line}" for text, line in zip(texts, lines.tolist(), strict=True)]
+    return [text or line for text, line in zip(texts, line_labels(lines), strict=True)]

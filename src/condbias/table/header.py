@@ -1,22 +1,16 @@
-"""Find the delimiter and the header from the first rows."""
+"""The header, with what stands above and below it."""
 
 from collections.abc import Collection
-from itertools import filterfalse, islice, zip_longest
-from operator import attrgetter
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from condbias._kernels.delimited import Delimited
 
 from . import names
 from .cells import holds_number
-from .limits import HEAD_ROWS, MAX_COLUMNS
+from .layout import best_layout
+from .limits import MAX_COLUMNS
 from .problems import Problems, TableError, check_quotation
-from .source import DELIMITERS
-
-# Enough to tell a header from a title, however wide the table.
-_CELLS_JUDGED = 60
-# So many rows with numbers below a row with two known names settle that it is the header.
-_CONVINCING_ROWS = 10
 
 
 class Head(NamedTuple):
@@ -38,7 +32,7 @@ class Head(NamedTuple):
         return list(map(str.strip, self.samples[column]))
 
     def has_numbers(self, column: int) -> bool:
-        return any(map(holds_number, map(str.strip, self.samples[column])))
+        return any(map(holds_number, self.sample(column)))
 
     def title(self, column: int) -> str:
         """The name by which an option can ask for a column."""
@@ -50,79 +44,8 @@ def _filled(cells: list[str]) -> list[str]:
     return list(filter(str.strip, cells))
 
 
-def _best_header(rows: list[list[str]], asked: Collection[str]) -> tuple[int, int]:
-    """The position of the row most like a header, and how many of its names are known."""
-    best, best_merit, best_known, best_text = 0, (-1, False), 0, None
-    numeric_since_best = 0
-    judged = map(_judged, rows)
-    text, numeric = next(judged)
-    for position in range(len(rows)):
-        next_text, next_numeric = next(judged, ([], False))
-        if text or best_merit[0] <= 0:
-            known = sum([names.is_known(cell) or names.key(cell) in asked for cell in text])
-            merit = (2 * known + len(text) if known or not numeric else 0, next_numeric)
-            # A repeat of the header further down must not displace it.
-            if merit > best_merit and text != best_text:
-                best, best_merit, best_known, best_text = position, merit, known, text
-                numeric_since_best = 0
-        numeric_since_best += numeric
-        if best_known > 1 and numeric_since_best >= _CONVINCING_ROWS:
-            break
-        text, numeric = next_text, next_numeric
-    return best, best_known
-
-
-def _judged(cells: list[str]) -> tuple[list[str], bool]:
-    """A row's cells of text, and whether it has numbers too."""
-    filled = list(islice(filter(str.strip, cells), _CELLS_JUDGED))
-    text = list(filterfalse(holds_number, filled))
-    return text, len(text) < len(filled)
-
-
-class _Split(NamedTuple):
-    """The first rows under one delimiter."""
-
-    delimiter: str
-    lines: list[int]
-    rows: list[list[str]]
-    fault: int
-    header: int = 0
-    known: int = 0
-    # Larger for rows that look more like a header with a table below it.
-    merit: tuple[int, ...] = ()
-
-
-def _split(text: Delimited, delimiter: str, asked: Collection[str]) -> _Split:
-    lines, rows, fault = text.head(delimiter, HEAD_ROWS)
-    if not rows:
-        return _Split(delimiter, lines, rows, fault)
-    header, known = _best_header(rows, asked)
-    width, *below = map(len, rows[header:])
-    parted = width > 1 and 2 * below.count(1) <= len(below)
-    merit = (parted and known > 0, known, parted, below.count(width))
-    return _Split(delimiter, lines, rows, fault, header, known, merit)
-
-
-_merit = attrgetter("merit")
-
-
-def _best_split(text: Delimited, asked: Collection[str]) -> _Split:
-    if text.from_sheet:
-        return _split(text, ",", asked)
-    present = text.on_first_lines(DELIMITERS, HEAD_ROWS)
-    splits = {delimiter: _split(text, delimiter, asked) for delimiter in present}
-    best = max(splits.values(), key=_merit, default=None)
-    if best is not None and best.merit > (True,):
-        return best
-    # Every delimiter that is absent gives the same single column.
-    for delimiter in [absent for absent in DELIMITERS if absent not in present][:1]:
-        splits[delimiter] = _split(text, delimiter, asked)
-    return max((splits[delimiter] for delimiter in DELIMITERS if delimiter in splits), key=_merit)
-
-
 def find_header(text: Delimited, asked: Collection[str], problems: Problems) -> Head:
-    """`asked` holds the keys of the columns named in options."""
-    delimiter, lines, rows, fault, position, known, _ = _best_split(text, asked)
+    delimiter, lines, rows, fault, position, known, _ = best_layout(text, asked)
     check_quotation(fault)
     if not rows:
         raise TableError("the file is empty; it needs a header row and one result on each row below it")
@@ -144,19 +67,22 @@ def find_header(text: Delimited, asked: Collection[str], problems: Problems) -> 
     if below and _is_units_row(below[0]):
         qualifiers.append(below.pop(0))
         line = lines[position + 1]
-    descriptions = header
-    for cells in qualifiers:
-        descriptions = [
-            " ".join([own, *cells[column : column + 1]]) for column, own in enumerate(descriptions)
-        ]
-    width = len(header)
-    samples = list(islice(zip_longest(*below, fillvalue=""), width))
-    samples += [("",) * len(below)] * (width - len(samples))
-    titles = [" ".join(name.split()) for name in header]
-    narrowest = min(map(len, below), default=0)
+    descriptions = list(map(" ".join, _columns([header, *qualifiers], len(header))))
     return Head(
-        None if text.from_sheet else delimiter, titles, descriptions, preamble, line, samples, narrowest
+        delimiter=None if text.from_sheet else delimiter,
+        names=[" ".join(name.split()) for name in header],
+        descriptions=descriptions,
+        preamble=preamble,
+        last_line=line,
+        samples=_columns(below, len(header)),
+        narrowest=min(map(len, below), default=0),
     )
+
+
+def _columns(rows: list[list[str]], width: int) -> list[tuple[str, ...]]:
+    """Short rows are padded, and long ones cut."""
+    columns = list(islice(zip_longest(*rows, fillvalue=""), width))
+    return columns + [("",) * len(rows)] * (width - len(columns))
 
 
 def _is_units_row(cells: list[str]) -> bool:
