@@ -198,15 +198,6 @@ def test_subsets_and_calibration_equal_the_diagonal_model():
     assert_allclose(dense.calibrate(99, rng=0).p_value, plain.calibrate(99, rng=0).p_value)
 
 
-def test_work_in_small_chunks_gives_the_same_figures(monkeypatch):
-    rng = np.random.default_rng(6)
-    W, (value, bounds) = correlated(rng, 8), censored(3 * rng.normal(size=(5, 8)), lower=[2], missing=[4])
-    expected = everything(cb.consensus(value, covariance=W, **bounds))
-    monkeypatch.setattr("condbias._dense.case.CHUNK", 20)
-    for name, figure in everything(cb.consensus(value, covariance=W, **bounds)).items():
-        assert_allclose(figure, expected[name], rtol=1e-9, atol=1e-12, err_msg=name)
-
-
 def test_a_fit_keeps_its_own_matrix_and_pickles():
     rng = np.random.default_rng(7)
     W, value = correlated(rng, 40), rng.normal(size=40)

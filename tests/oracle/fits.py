@@ -271,7 +271,7 @@ class Consensus(Fit):
     def added_scatter(self):
         """T times the variance that the centre inherits from σ, by central differences in log σ."""
         model = self.model
-        moves = model.method == "joint" and model.bounded.any() and model.sigma is None and self.dense is None
+        moves = model.method == "joint" and model.bounded.any() and model.sigma is None
         if not (moves and self.sigma > 0):
             return 0.0
 

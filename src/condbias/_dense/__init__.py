@@ -1,4 +1,4 @@
-"""Problems with a full covariance matrix. Importing this package imports SciPy."""
+"""Problems with a full covariance matrix."""
 
 from condbias._dense.problem import dense_problem
 

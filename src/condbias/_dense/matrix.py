@@ -5,10 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
-
 from condbias._inputs import Units, as_numbers, check_index, quote
-from condbias._kernels import finishing
+from condbias._kernels.dense import symmetrise
 from condbias._kernels.figures import LIMIT
 from condbias._types import Array, Floats
 
@@ -35,13 +33,7 @@ def read_matrices(units: Units, covariance: Any) -> Floats:
     # Columns that were merely left unnamed are fine, but the same names in another order are not.
     if hasattr(covariance, "iloc") and set(covariance.columns) == set(covariance.index):
         check_index(covariance, "The columns of covariance", covariance.index, "its rows")
-    return np.array(array, dtype=np.float64, order="C", ndmin=3)
-
-
-def symmetrise(matrix: Floats) -> tuple[int, int] | None:
-    """Evens out rounding between the triangles, unless it finds an entry that no covariance could have."""
-    row, column = finishing.symmetrise(matrix, np.empty(len(matrix)))
-    return None if row < 0 else (row, column)
+    return units.own(array.reshape(-1, count, count)).reshape(-1, count, count)
 
 
 def why_unusable(matrix: Floats, row: int, labels: Array | None) -> str:

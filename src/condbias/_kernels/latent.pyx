@@ -3,10 +3,10 @@
 from libc.math cimport NAN
 from libc.string cimport memset
 
-from condbias._kernels.bounds cimport gap_to, is_bounded
+from condbias._kernels.bounds cimport gap_to
 from condbias._kernels.cluster cimport Moments, few_moments, line_moments, pairwise_moments
-from condbias._kernels.figures cimport reciprocal, scale_of, settings_of, sigma_of
-from condbias._kernels.job cimport allocate, doubles, fill, indices, spend, start_job
+from condbias._kernels.figures cimport reciprocal, scale_of, sigma_of
+from condbias._kernels.job cimport allocate, doubles, fill, indices, spend
 from condbias._kernels.propagation cimport propagate
 from condbias._kernels.roots cimport ScaleEquation, solve_scale
 from condbias._kernels.sums cimport dot
@@ -173,45 +173,3 @@ cdef int solve_latent(Latent* latent, bint with_risk) except -1 nogil:
     for j in range(latent.count):
         latent.bounds[latent.sorted[j].next].predicted = latent.sorted[j].predicted
     return 0
-
-
-def solve(
-    problem, const double[:, :, ::1] loadings, const double[:, ::1] lower, const double[:, ::1] upper,
-    const double[:, ::1] weight, const double[:, ::1] drift, const double[::1] rss, const double[::1] dof,
-    bint with_risk, double[:, ::1] figures, double[:, ::1] predicted, double[:, ::1] mean, poll,
-):
-    """Solve a stack of latent problems whose units have no error beyond their loadings.
-
-    A unit with both limits open is left out. Each row of `figures` gets sigma, the scale, the target, the
-    risk in units of scale², and 1 or 0 for convergence.
-    """
-    cdef list blocks = []
-    cdef Job job = start_job(blocks, poll)
-    cdef Settings settings = settings_of(problem)
-    cdef Py_ssize_t c, j, k, units = loadings.shape[1], d = loadings.shape[2]
-    cdef Latent latent
-    cdef Bound* bound
-    memset(&latent, 0, sizeof(Latent))
-    with nogil:
-        for c in range(loadings.shape[0]):
-            open_latent(&latent, &job, settings, d, units)
-            latent.count, latent.rss, latent.dof = 0, rss[c], dof[c]
-            for j in range(units):
-                predicted[c, j] = NAN
-                if is_bounded(lower[c, j], upper[c, j]):
-                    bound = &latent.bounds[latent.count]
-                    bound.lower, bound.upper, bound.width = lower[c, j], upper[c, j], upper[c, j] - lower[c, j]
-                    bound.weight, bound.unit = weight[c, j], j
-                    bound.errors[0], bound.components, bound.edit = 0.0, 1, -1
-                    for k in range(d):
-                        latent.loadings[latent.count * d + k] = loadings[c, j, k]
-                    latent.count += 1
-            for k in range(d):
-                latent.drift[k] = drift[c, k]
-            solve_latent(&latent, with_risk)
-            figures[c, 0], figures[c, 1], figures[c, 2] = latent.sigma, latent.scale, latent.target
-            figures[c, 3], figures[c, 4] = latent.risk, latent.converged
-            for j in range(latent.count):
-                predicted[c, latent.bounds[j].unit] = latent.bounds[j].predicted
-            for k in range(d):
-                mean[c, k] = latent.mean[k]

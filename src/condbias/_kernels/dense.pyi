@@ -1,0 +1,12 @@
+from condbias._problem import Deletions, Problem
+from condbias._types import Array, Floats, Poll
+
+def symmetrise(matrix: Floats) -> tuple[int, int] | None: ...
+def run(
+    problem: Problem,
+    outputs: dict[str, Array],
+    deletions: Deletions | None,
+    start: int,
+    stop: int,
+    poll: Poll,
+) -> int | None: ...

@@ -1,0 +1,295 @@
+"""Checks the replicates of a problem with a full W, sorts them into tiles, and runs each without the GIL."""
+
+from libc.math cimport NAN
+from libc.stdlib cimport qsort
+from libc.string cimport memcmp, memset
+
+from condbias._kernels.bounds cimport is_bounded, read_limits
+from condbias._kernels.figures cimport (
+    ADDED_SCATTER, BAD_DESIGN, BAD_ERROR, BAD_TARGET, CHI2, CHI2_DOF, DOF, INFORMATION, NO_SIGMA, NOT_CONVERGED, OK,
+    RISK, SCATTER, SIGMA, STD_ERROR, TAU, Output, in_range, output_of, report_failed_fit, report_failure, settings_of,
+)
+from condbias._kernels.gls cimport (
+    BOUNDED, EXACT, LANES, UNOBSERVED, Inputs, Memo, Model, deleted_kind, fit_tile, lend, shares_algebra,
+)
+from condbias._kernels.gls_additive cimport Spectrum, disperse
+from condbias._kernels.gls_deletions cimport Sets, open_sets
+from condbias._kernels.gls_outcomes cimport open_solver, solve_deletion, solve_fit
+from condbias._kernels.gls_reports cimport Residuals, report, report_residuals
+from condbias._kernels.gls_solver cimport Outcomes, Solver, Wants
+from condbias._kernels.job cimport (
+    Job, allocate, doubles, fill, flag_row, flags_of, positions_of, row, rows_of, spend, start_job, writable,
+)
+from condbias._kernels.matrices cimport average_triangles, stride_for
+
+cdef enum:
+    WINDOW = 43 * LANES  # the replicates that are sorted together
+
+
+cdef struct Entry:
+    Py_ssize_t replicate
+    const signed char* kinds
+    Py_ssize_t units
+
+
+cdef struct Run:
+    Inputs inputs
+    Sets sets
+    Solver solvers[3]
+    Spectrum spectrum
+    Output output
+    Residuals residuals
+    bint of_residuals
+    Wants wants
+    Entry* entries
+    signed char* kinds
+    Py_ssize_t refused  # the unit at which a shared W is not positive definite, or -1
+
+
+cdef int classify(const Inputs* inputs, Py_ssize_t replicate, signed char* kinds, Py_ssize_t* culprit) noexcept nogil:
+    """Returns a status. For bad input, `culprit` is the position at fault."""
+    cdef const double* value = row(inputs.value, replicate)
+    cdef const double* design = row(inputs.design, replicate)
+    cdef const unsigned char* removed = flag_row(inputs.removed, replicate)
+    cdef Py_ssize_t i, k
+    cdef double lower, upper
+    cdef int status
+    for i in range(inputs.units):
+        lower = row(inputs.lower, replicate)[i] if inputs.lower.data != NULL else NAN
+        upper = row(inputs.upper, replicate)[i] if inputs.upper.data != NULL else NAN
+        status = read_limits(value[i], &lower, &upper)
+        if design != NULL and status == OK:
+            status = OK if in_range(row(inputs.target, replicate)[i]) else BAD_TARGET
+            for k in range(inputs.p):
+                status = status if in_range(design[i * inputs.p + k]) else BAD_DESIGN
+        if status != OK:
+            culprit[0] = i
+            return status
+        kinds[i] = EXACT if value[i] == value[i] else BOUNDED if is_bounded(lower, upper) else UNOBSERVED
+        if removed != NULL and removed[i]:
+            kinds[i] = deleted_kind(inputs.settings)
+    return OK
+
+
+cdef inline bint has_same_gaps(const double* value, const double* other, Py_ssize_t count) noexcept nogil:
+    """Whether the values are missing where the other row's are, and in range elsewhere."""
+    cdef Py_ssize_t i, faults = 0
+    for i in range(count):
+        faults |= 0 if (in_range(value[i]) & (other[i] == other[i])) | (
+            (value[i] != value[i]) & (other[i] != other[i])
+        ) else -1
+    return faults == 0
+
+
+cdef int compare_entries(const void* left, const void* right) noexcept nogil:
+    cdef const Entry* first = <const Entry*>left
+    cdef const Entry* second = <const Entry*>right
+    return memcmp(first.kinds, second.kinds, first.units) or (1 if first.replicate > second.replicate else -1)
+
+
+cdef void blank_residuals(Run* run, Py_ssize_t replicate) noexcept nogil:
+    cdef Py_ssize_t k, units = run.inputs.units
+    for k in range(3):
+        if (<double**>&run.residuals)[k] != NULL:
+            fill((<double**>&run.residuals)[k] + replicate * units, units, NAN)
+
+
+cdef void report_fault(Run* run, Py_ssize_t replicate, int status, Py_ssize_t culprit) noexcept nogil:
+    if run.sets.count:
+        report_failure(&run.output, replicate * run.sets.count, run.sets.count, status)
+    else:
+        report_failed_fit(&run.output, replicate, run.inputs.units, run.inputs.p, status)
+    if run.output.culprit != NULL:
+        run.output.culprit[replicate] = culprit
+
+
+cdef Py_ssize_t list_entries(Run* run, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    """Lists the replicates whose inputs are sound, with those of the same kinds together, and counts them."""
+    cdef const Inputs* inputs = &run.inputs
+    cdef Py_ssize_t replicate, culprit, count = 0, distinct = 0, units = inputs.units
+    cdef bint only_values_differ = shares_algebra(inputs) and not (
+        inputs.lower.stride or inputs.upper.stride or inputs.removed.stride
+    )
+    cdef const double* classified = NULL
+    cdef signed char* kinds = NULL
+    cdef int status
+    for replicate in range(start, stop):
+        if run.of_residuals:
+            blank_residuals(run, replicate)
+        if not (only_values_differ and distinct and has_same_gaps(row(inputs.value, replicate), classified, units)):
+            status = classify(inputs, replicate, run.kinds + distinct * units, &culprit)
+            if status == OK and inputs.covariance.stride:
+                culprit = average_triangles(<double*>row(inputs.covariance, replicate), units, inputs.work)[0]
+                status = OK if culprit < 0 else BAD_ERROR
+            if status != OK:
+                report_fault(run, replicate, status, culprit)
+                continue
+            if not distinct or memcmp(kinds, kinds + units, units):
+                kinds = run.kinds + distinct * units
+                distinct += 1
+            classified = row(inputs.value, replicate)
+        run.entries[count] = Entry(replicate, kinds, units)
+        count += 1
+    if distinct > 1 and shares_algebra(inputs):
+        qsort(run.entries, count, sizeof(Entry), compare_entries)
+    return count
+
+
+cdef int run_residuals(Run* run) except -1 nogil:
+    """They are those of each replicate's own W + tau² I."""
+    cdef Solver* solver = &run.solvers[0]
+    cdef const Model* model = &solver.model
+    cdef Outcomes whole
+    cdef Py_ssize_t lane
+    if not run.inputs.settings.additive:
+        return report_residuals(solver, run.residuals)
+    solve_fit(solver, run.wants, &whole)
+    disperse(solver, &run.spectrum, 0, run.wants, &whole)
+    for lane in range(model.count):
+        if whole.extra[lane] == whole.extra[lane]:
+            if fit_tile(&solver[1].model, model.memo.kinds, whole.extra[lane], &model.replicates[lane], 1) < 0:
+                report_residuals(solver + 1, run.residuals)
+    return 0
+
+
+cdef int run_tile(Run* run, const signed char* kinds, Py_ssize_t* replicates, Py_ssize_t count) except -1 nogil:
+    cdef Solver* solver = &run.solvers[0]
+    cdef const Model* model = &solver.model
+    cdef bint additive = run.inputs.settings.additive
+    cdef Outcomes whole, out
+    cdef Py_ssize_t lane, number, sound = 0, unit = fit_tile(&solver.model, kinds, 0.0, replicates, count)
+    if unit >= 0:
+        run.refused = -1 if run.inputs.covariance.stride else unit
+        report_fault(run, replicates[0], BAD_ERROR, unit)
+        return 0
+    if run.of_residuals:
+        return run_residuals(run)
+    solve_fit(solver, run.wants, &whole)
+    if additive:
+        disperse(solver, &run.spectrum, 0, run.wants, &whole)
+    if not run.sets.count:
+        report(model, &whole, &whole, &run.output, 0)
+    for lane in range(count):
+        if run.inputs.settings.strict and (whole.status[lane] != OK or whole.offset[lane] != whole.offset[lane]):
+            report_fault(run, replicates[lane], <int>whole.status[lane] or NO_SIGMA, model.fits[0].dependent)
+            continue
+        if whole.status[lane] == NOT_CONVERGED and run.wants.predictions != NULL:
+            blank_predictions(run, replicates[lane])
+        replicates[sound] = replicates[lane]
+        sound += 1
+    if sound < count:
+        # A failed fit reports no deletions, so the others start again without it.
+        return run_tile(run, kinds, replicates, sound) if sound and run.sets.count else 0
+    for number in range(run.sets.count):
+        solve_deletion(solver, 1 + number, run.wants, &out)
+        if additive:
+            disperse(solver, &run.spectrum, 1 + number, run.wants, &out)
+        report(model, &whole, &out, &run.output, number)
+    return 0
+
+
+cdef void blank_predictions(Run* run, Py_ssize_t replicate) noexcept nogil:
+    if run.output.coef != NULL:
+        fill(run.output.coef + replicate * run.inputs.p, run.inputs.p, NAN)
+    if run.output.completed != NULL:
+        fill(run.output.completed + replicate * run.inputs.units, run.inputs.units, NAN)
+
+
+cdef int run_window(Run* run, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+    cdef Py_ssize_t replicates[LANES]
+    cdef Py_ssize_t count, first = 0, total = list_entries(run, start, stop)
+    cdef const Entry* entries
+    spend(run.inputs.job, 3.0 * (stop - start) * run.inputs.units)
+    while first < total and run.refused < 0:
+        entries, count = run.entries + first, 0
+        while count < min(total - first, LANES if shares_algebra(&run.inputs) else 1) and (
+            entries[count].kinds == entries.kinds or memcmp(entries[count].kinds, entries.kinds, entries.units) == 0
+        ):
+            replicates[count] = entries[count].replicate
+            count += 1
+        run_tile(run, entries.kinds, replicates, count)
+        first += count
+    return 0
+
+
+cdef Wants wants_of(Output* output, const Inputs* inputs) noexcept:
+    cdef double** columns = output.columns
+    cdef bint population = inputs.settings.population, error = columns[<int>STD_ERROR] != NULL
+    cdef Wants wants
+    wants.risk = columns[<int>RISK] != NULL or (population and error)
+    wants.added_scatter = columns[<int>ADDED_SCATTER] != NULL
+    wants.variance = error or wants.added_scatter or columns[<int>INFORMATION] != NULL
+    wants.spread = wants.variance or columns[<int>CHI2] or columns[<int>CHI2_DOF] or columns[<int>SCATTER]
+    wants.scale = (
+        wants.risk or wants.added_scatter or inputs.settings.additive or output.status != NULL
+        or columns[<int>SIGMA] != NULL or columns[<int>DOF] != NULL or columns[<int>TAU] != NULL
+    )
+    wants.predictions = output if output.coef != NULL or output.completed != NULL else NULL
+    return wants
+
+
+cdef int open_run(Run* run, Job* job, problem, dict outputs, deletions, Py_ssize_t replicates) except -1:
+    cdef Inputs* inputs = &run.inputs
+    cdef Py_ssize_t k, units = problem.units, window = min(replicates, WINDOW)
+    memset(run, 0, sizeof(Run))
+    inputs.job, inputs.settings, inputs.units, inputs.p = job, settings_of(problem), units, problem.coefficients
+    inputs.value, inputs.lower, inputs.upper = rows_of(problem.value), rows_of(problem.lower), rows_of(problem.upper)
+    inputs.design, inputs.target = rows_of(problem.design), rows_of(problem.target)
+    inputs.covariance = rows_of(problem.covariance.reshape(-1, units * units))
+    inputs.removed, inputs.prior = flags_of(problem.removed), rows_of(problem.prior_rows).data
+    inputs.prior_is_apart = inputs.prior != NULL and not (inputs.settings.joint or inputs.settings.population)
+    inputs.lanes = min((replicates + 3) // 4 * 4, LANES) if shares_algebra(inputs) else 4
+    inputs.work, inputs.kinds = doubles(job, stride_for(units + 2 * inputs.p)), <signed char*>allocate(job, units)
+    run.entries, run.kinds = <Entry*>allocate(job, window * sizeof(Entry)), <signed char*>allocate(job, window * units)
+    if deletions is None:
+        open_sets(&run.sets, inputs, NULL, 0)
+    else:
+        open_sets(&run.sets, inputs, positions_of(deletions.sets), deletions.count)
+    for k in range(3):
+        open_solver(&run.solvers[k], inputs, &run.sets)
+    run.output, run.refused = output_of(outputs, max(run.sets.count, 1)), -1
+    run.wants = wants_of(&run.output, inputs)
+    run.residuals = Residuals(
+        writable(outputs.get("leverage")), writable(outputs.get("studentized_residual")),
+        writable(outputs.get("cooks_distance")),
+    )
+    run.of_residuals = run.residuals.leverage or run.residuals.studentized or run.residuals.cooks
+    return 0
+
+
+def run(problem, dict outputs, deletions, Py_ssize_t start, Py_ssize_t stop, poll):
+    """Fill `outputs` for replicates `start` to `stop`: of the fit, or of each of its `deletions`.
+
+    The decompositions of a shared W are left in `problem.decompositions` for the next call. If that W is not positive
+    definite, this returns the unit at fault.
+    """
+    cdef list blocks = []
+    cdef dict kept = problem.decompositions
+    cdef Job job = start_job(blocks, poll)
+    cdef Run state
+    cdef Memo* memos[2]
+    cdef Py_ssize_t k
+    open_run(&state, &job, problem, outputs, deletions, stop - start)
+    memos[0], memos[1] = &state.solvers[0].model.memo, &state.spectrum.memo
+    for k in range(2):
+        if k in kept:
+            lend(memos[k], &state.inputs, kept[k])
+    with nogil:
+        while start < stop and state.refused < 0:
+            run_window(&state, start, min(start + WINDOW, stop))
+            start += WINDOW
+    for k in range(2):
+        if memos[k].matrix != NULL and state.inputs.covariance.stride == 0:
+            kept[k] = <object>memos[k].array
+    return None if state.refused < 0 else state.refused
+
+
+def symmetrise(matrix):
+    """Even out rounding between the triangles, or return the row and column of an entry that no covariance has."""
+    cdef list blocks = []
+    cdef Job job = start_job(blocks, None)
+    cdef Py_ssize_t i, j, size = len(matrix)
+    cdef double* entries = writable(matrix)
+    with nogil:
+        i, j = average_triangles(entries, size, doubles(&job, size))
+    return None if i < 0 else (i, j)

@@ -1,0 +1,296 @@
+"""Poses each lane's bounded units as a latent problem in xi, their eta, and the variables that a deletion adds."""
+
+from libc.math cimport NAN, exp, sqrt
+from libc.string cimport memcpy
+
+from condbias._kernels.bounds cimport Bound, read_limits
+from condbias._kernels.cluster cimport Cluster, Moments, few_moments, pairwise_moments
+from condbias._kernels.figures cimport NOT_CONVERGED, reciprocal
+from condbias._kernels.gls cimport Inputs, Model, Regression, predict_others
+from condbias._kernels.gls_deletions cimport Plan, Shares, apply_root, plan_of
+from condbias._kernels.gls_solver cimport Limits
+from condbias._kernels.job cimport allocate, doubles, fill, row, spend
+from condbias._kernels.latent cimport Latent, open_latent, solve_latent
+from condbias._kernels.matrices cimport (
+    ADD, FULL, LEFT_UPPER, SET, Matrix, add_multiple, at, corner, multiply, stride_for, transposed,
+)
+from condbias._kernels.propagation cimport propagate
+from condbias._kernels.sums cimport dot
+from condbias._kernels.vecmath cimport at_least
+
+
+# What the lanes share after one deletion.
+cdef struct Posed:
+    const Plan* plan
+    Py_ssize_t dimension
+    Matrix added     # each bounded unit's loadings on the added variables
+    double* weights  # l on each bounded unit
+    double* drift    # the loadings of the rest of l'y
+    double apart     # and its variance from the unobserved units' own eta
+    double* aim      # the aim's loadings
+    double* falls    # what it loses for each unit of e, through the bounded units of a population
+
+
+cdef inline Matrix predictor_of(const Solver* solver) noexcept nogil:
+    return Matrix(solver.predictor, stride_for(solver.model.bounded), 1)
+
+
+cdef inline void write_loadings(const Model* model, const Posed* posed, Py_ssize_t j, double* out) noexcept nogil:
+    cdef Py_ssize_t k, n = model.exact, p = model.inputs.p
+    for k in range(p):
+        out[k] = at(model.fits[0].free, k, j)[0]
+    for k in range(model.bounded):
+        out[p + k] = at(model.factor, n + k, n + j)[0]
+    memcpy(out + p + model.bounded, at(posed.added, j, 0), posed.plan.count * sizeof(double))
+
+
+cdef int make_room(Solver* solver, Py_ssize_t dimension) except -1 nogil:
+    cdef const Inputs* inputs = solver.model.inputs
+    cdef Py_ssize_t room = dimension + solver.room // 2
+    if dimension > solver.room:
+        solver.room, solver.edition, solver.latent.capacity = room, 0, 0
+        solver.predictor = doubles(inputs.job, (inputs.units + 1) * stride_for(room))
+        solver.work = doubles(inputs.job, (room + 5) * room)
+        open_latent(&solver.latent, inputs.job, inputs.settings, room, room)
+    return 0
+
+
+cdef int find_predictor(Solver* solver) except -1 nogil:
+    cdef const Model* model = &solver.model
+    cdef const Regression* fit = &model.fits[0]
+    cdef Matrix predictor = predictor_of(solver)
+    cdef Py_ssize_t j, k, n = model.exact, p = model.inputs.p, bounded = model.bounded
+    multiply(model.inputs.job, predictor, SET, model.factor, corner(model.factor, 0, n), n, n, bounded, LEFT_UPPER)
+    multiply(model.inputs.job, predictor, ADD, transposed(fit.pull), fit.free, n, p, bounded, FULL)
+    fill(at(predictor, n, 0), bounded, 0.0)
+    for k in range(p + bounded):
+        for j in range(bounded):
+            at(predictor, n, j)[0] += (at(fit.free, k, j) if k < p else at(model.factor, n + k - p, n + j))[0] ** 2
+    solver.edition = model.edition
+    return 0
+
+
+cdef int read_bounds(Solver* solver) except -1 nogil:
+    """Measures each lane's limits from their predictions, which join a population's aim."""
+    cdef Model* model = &solver.model
+    cdef const Inputs* inputs = model.inputs
+    cdef Regression* fit = &model.fits[0]
+    cdef Py_ssize_t j, lane, unit
+    cdef double baseline, predicted, lower, upper
+    cdef Limits* limits
+    if solver.limits == NULL:
+        solver.limits = <Limits*>allocate(inputs.job, inputs.lanes * inputs.units * sizeof(Limits))
+    predict_others(model, model.bounded)
+    for lane in range(model.count):
+        for j in range(model.bounded):
+            unit, limits = model.order[model.exact + j], &solver.limits[lane * model.bounded + j]
+            lower = row(inputs.lower, model.replicates[lane])[unit] if inputs.lower.data != NULL else NAN
+            upper = row(inputs.upper, model.replicates[lane])[unit] if inputs.upper.data != NULL else NAN
+            read_limits(NAN, &lower, &upper)
+            baseline, predicted = at(fit.tile.baseline, j, lane)[0], at(fit.tile.predicted, j, lane)[0]
+            limits.lower, limits.upper = (lower - baseline) - predicted, (upper - baseline) - predicted
+            limits.width, limits.site.precision, limits.site.shift = upper - lower, 0.0, 0.0
+            if inputs.settings.population:
+                fit.tile.reference[lane] += model.target[model.exact + j] * baseline
+                fit.tile.offset[lane] += model.target[model.exact + j] * predicted
+        solver.sigma[lane] = NAN
+    return 0
+
+
+cdef int pose(Solver* solver, Py_ssize_t number, Wants wants, Posed* posed) except -1 nogil:
+    """Lists the bounded units that the set leaves, and divides l'y between them and the drift."""
+    cdef const Model* model = &solver.model
+    cdef const Regression* fit = &model.fits[0]
+    cdef const Plan* plan = plan_of(&solver.planner, 0, number)
+    cdef Latent* latent = &solver.latent
+    cdef Py_ssize_t a, i, j, n = model.exact, p = model.inputs.p, bounded = model.bounded, d = p + bounded + plan.count
+    cdef bint population = model.inputs.settings.population, joint = model.inputs.settings.joint
+    cdef const Shares* shares = &solver.planner.shares
+    make_room(solver, d)
+    if solver.edition != model.edition:
+        find_predictor(solver)
+    cdef double* work = solver.work
+    posed[0] = Posed(plan, d, Matrix(work + 5 * d, plan.count, 1), work, work + d, 0.0, work + 2 * d, work + 3 * d)
+    cdef double* kept = work + 4 * d
+    fill(work, 4 * d, 0.0)
+    fill(kept, bounded, 1.0)
+    for i in range(solver.planner.sets.starts[number], solver.planner.sets.starts[number + 1]):
+        if n <= model.places[solver.planner.sets.members[i]] < n + bounded:
+            kept[model.places[solver.planner.sets.members[i]] - n] = 0.0
+    memcpy(posed.aim, fit.loadings, p * sizeof(double))
+    memcpy(posed.aim + p, fit.loadings + p + n, bounded * sizeof(double))
+    memcpy(posed.aim + p + bounded, plan.slope, plan.count * sizeof(double))
+    if population:
+        posed.weights = model.target + n
+        memcpy(posed.drift, posed.aim, d * sizeof(double))
+        posed.apart = dot(fit.loadings + p + n + bounded, fit.loadings + p + n + bounded, model.size - n - bounded)
+    elif wants.risk or not joint:
+        memcpy(posed.drift, shares.loadings, d * sizeof(double))
+        posed.weights, posed.apart = shares.weights, shares.apart
+
+    # A pairwise estimate needs no more of a unit than its deviation, which can stand as an error of its own.
+    latent.count, latent.dimension = 0, d if joint or wants.risk else 0
+    cdef double* loadings
+    cdef Bound* bound
+    for j in range(bounded):
+        for a in range(plan.count):
+            at(posed.added, j, a)[0] = at(predictor_of(solver), plan.places[a], j)[0]
+        apply_root(plan.root, plan.count, at(posed.added, j, 0))
+        add_multiple(posed.falls, at(posed.added, j, 0), posed.weights[j] if population else 0.0, plan.count)
+        bound, loadings = &latent.bounds[latent.count], latent.loadings + latent.count * d
+        bound.unit, bound.errors[0], bound.components, bound.edit = j, 0.0, 1, -1
+        latent.count += kept[j] != 0.0
+        if latent.dimension == 0:
+            bound.errors[0] = sqrt(
+                at(predictor_of(solver), n, j)[0] + dot(at(posed.added, j, 0), at(posed.added, j, 0), plan.count)
+            )
+            continue
+        write_loadings(model, posed, j, loadings)
+        add_multiple(posed.drift, loadings, posed.weights[j] * (population - kept[j]), d)
+    if not population and shares.others <= latent.count:
+        posed.apart = 0.0
+        fill(posed.drift, d, 0.0)
+    return spend(model.inputs.job, bounded * (20.0 + latent.dimension))
+
+
+cdef void aim_at(Latent* latent, const double* weights, const double* drift) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(latent.count):
+        latent.bounds[j].weight = weights[latent.bounds[j].unit] if weights != NULL else 0.0
+    memcpy(latent.drift, drift, latent.dimension * sizeof(double))
+
+
+cdef int solve_from_fit(Solver* solver, Py_ssize_t lane, bint with_risk, Outcomes* out) except -1 nogil:
+    """Starting from the lane's fit saves sweeps, and keeps each deletion independent of the others."""
+    cdef Latent* latent = &solver.latent
+    cdef Py_ssize_t j, bounded = solver.model.bounded
+    for j in range(bounded):
+        latent.sites[j] = solver.limits[lane * bounded + j].site
+    latent.sigma = solver.sigma[lane]
+    solve_latent(latent, with_risk)
+    if not latent.converged:
+        out.status[lane] = NOT_CONVERGED
+    return 0
+
+
+cdef int moments_at(Latent* latent, double tau, Moments* total) except -1 nogil:
+    """Of a joint problem that has been solved, at another sigma. Each unit has a variable of its own."""
+    cdef Moments moments
+    cdef Py_ssize_t c
+    total[0] = Moments(0.0, 0.0, 0.0)
+    for c in range(latent.cluster_count):
+        if latent.clusters[c].count > 2:
+            propagate(latent.job, &latent.clusters[c], tau, False, latent.sites, latent.work, &moments)
+        elif latent.clusters[c].count:
+            few_moments(&latent.grid, &latent.clusters[c], tau, &moments)
+        else:
+            continue
+        total.excess += moments.excess
+        total.target += moments.target
+    return 0
+
+
+cdef int find_added_scatter(Latent* latent, double* added) except -1 nogil:
+    """Under censoring the consensus moves with sigma, so it inherits some of sigma's variance."""
+    cdef double step = 1e-4, tau = reciprocal(latent.scale)
+    cdef Moments here, moved
+    moments_at(latent, tau, &here)
+    moments_at(latent, tau * exp(step), &moved)
+    cdef double slope = (moved.target - here.target) * tau / step
+    cdef double curvature = at_least(2.0 * latent.rss * tau * tau + (moved.excess - here.excess) / step, latent.dof)
+    added[0] = (slope * latent.sigma) ** 2 / (latent.risk * curvature)
+    return 0
+
+
+cdef void move_predictions(Solver* solver, Py_ssize_t lane) noexcept nogil:
+    """By what the bounds of the fit have told."""
+    cdef const Model* model = &solver.model
+    cdef const Regression* fit = &model.fits[0]
+    cdef const double* mean = solver.latent.mean
+    cdef Py_ssize_t j, k, n = model.exact, p = model.inputs.p
+    for j in range(model.bounded):
+        at(fit.tile.predicted, j, lane)[0] += solver.latent.bounds[j].predicted
+    for k in range(p + model.bounded if model.inputs.settings.joint else 0):
+        for j in range(p if k < p else 0):
+            at(fit.tile.shift, j, lane)[0] += at(fit.spread, j, k)[0] * mean[k]
+        for j in range(model.bounded, model.size - n):
+            at(fit.tile.predicted, j, lane)[0] += mean[k] * (
+                at(fit.free, k, j) if k < p else at(model.factor, n + k - p, n + j)
+            )[0]
+
+
+cdef int solve_joint(
+    Solver* solver, const Posed* posed, bint is_fit, Wants wants, Py_ssize_t lane, Outcomes* out,
+) except -1 nogil:
+    cdef Latent* latent = &solver.latent
+    cdef Py_ssize_t j, bounded = solver.model.bounded
+    latent.settings, latent.rss, latent.dof = solver.model.inputs.settings, out.rss[lane], out.dof[lane]
+    cdef bint population = latent.settings.population, estimated = latent.settings.sigma != latent.settings.sigma
+    aim_at(latent, posed.weights if population else NULL, posed.drift if population else posed.aim)
+    solve_from_fit(solver, lane, wants.risk if population else wants.variance, out)
+    out.sigma[lane], out.scale[lane] = latent.sigma, latent.scale
+    out.offset[lane] += latent.target
+    if is_fit:
+        solver.sigma[lane] = latent.sigma
+        for j in range(bounded):
+            solver.limits[lane * bounded + j].site = latent.sites[j]
+    if wants.predictions != NULL:
+        move_predictions(solver, lane)
+    if not population:
+        out.variance[lane] = latent.risk
+        if estimated and latent.dof > 0.0:
+            out.chi2[lane] = latent.dof * latent.sigma ** 2
+            if is_fit and wants.added_scatter and latent.converged:
+                find_added_scatter(latent, &out.added_scatter[lane])
+        if not wants.risk:
+            return 0
+        latent.settings.sigma = latent.scale
+        aim_at(latent, posed.weights, posed.drift)
+        solve_from_fit(solver, lane, True, out)
+    out.unit_risk[lane] = latent.risk + posed.apart
+    return 0
+
+
+cdef int solve_pairwise(
+    Solver* solver, const Posed* posed, Wants wants, Py_ssize_t lane, Outcomes* out,
+) except -1 nogil:
+    cdef Latent* latent = &solver.latent
+    cdef Cluster cluster = Cluster(
+        latent.dimension, latent.count, latent.loadings, latent.bounds, latent.drift, latent.mean,
+    )
+    cdef Moments moments
+    aim_at(latent, posed.weights, posed.drift)
+    pairwise_moments(latent.job, &cluster, out.scale[lane], wants.risk, latent.work, &moments)
+    out.offset[lane] += moments.target
+    out.unit_risk[lane] = moments.risk + posed.apart
+    if wants.predictions != NULL:
+        move_predictions(solver, lane)
+    return spend(latent.job, 30.0 * latent.count)
+
+
+cdef int apply_bounds(Solver* solver, Py_ssize_t number, Wants wants, int skipped, Outcomes* out) except -1 nogil:
+    """Amends the outcomes without bounds, but not in the lanes whose bits are `skipped`."""
+    cdef const Model* model = &solver.model
+    cdef Latent* latent = &solver.latent
+    cdef Posed posed
+    cdef const Limits* limits
+    cdef Bound* bound
+    cdef Py_ssize_t a, j, lane
+    cdef double moved
+    pose(solver, number, wants, &posed)
+    for lane in range(model.count):
+        if skipped >> lane & 1:
+            continue
+        for j in range(latent.count):
+            bound, moved = &latent.bounds[j], 0.0
+            limits = &solver.limits[lane * model.bounded + bound.unit]
+            for a in range(posed.plan.count):
+                moved += at(posed.added, bound.unit, a)[0] * solver.deleted[a * model.width + lane]
+            bound.lower, bound.upper, bound.width = limits.lower + moved, limits.upper + moved, limits.width
+        for a in range(posed.plan.count):
+            out.offset[lane] -= posed.falls[a] * solver.deleted[a * model.width + lane]
+        if model.inputs.settings.joint:
+            solve_joint(solver, &posed, number == 0, wants, lane, out)
+        else:
+            solve_pairwise(solver, &posed, wants, lane, out)
+    return 0

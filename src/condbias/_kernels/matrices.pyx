@@ -1,0 +1,171 @@
+"""Dense matrices, stored by rows. Large decompositions go to SciPy's LAPACK, which is imported on first use."""
+
+from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
+from libc.math cimport NAN, fabs, sqrt
+
+from condbias._kernels.figures cimport usable_variance
+from condbias._kernels.job cimport fill, spend
+from condbias._kernels.packs cimport PACK, Pack, load, store, zeros
+
+ctypedef void (*Potrf)(const char*, int*, double*, int*, int*) noexcept nogil
+ctypedef void (*Trtri)(const char*, const char*, int*, double*, int*, int*) noexcept nogil
+ctypedef void (*Syevd)(
+    const char*, const char*, int*, double*, int*, double*, double*, int*, int*, int*, int*,
+) noexcept nogil
+
+cdef enum:
+    SMALL = 128  # up to this size, the loops here are quicker than LAPACK
+
+
+cdef void* lapack(const char* name) except NULL with gil:
+    from scipy.linalg.cython_lapack import __pyx_capi__ as routines
+
+    capsule = routines[name.decode()]
+    if b", int *, " not in PyCapsule_GetName(capsule):
+        raise ImportError("This build of SciPy has a LAPACK with 64-bit integers. Install a standard one.")
+    return PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule))
+
+
+cdef inline void multiply_block(
+    Matrix out, int mode, Matrix left, Matrix right, Py_ssize_t first, Py_ssize_t last, int rows, int packs,
+) noexcept nogil:
+    """Up to four rows of three packs, whose sums stay in registers."""
+    cdef Pack sums[4][3]
+    cdef Pack parts[3]
+    cdef double* target
+    cdef Py_ssize_t i, j, k
+    for i in range(rows):
+        for j in range(packs):
+            sums[i][j] = zeros()
+    for k in range(first, last):
+        for j in range(packs):
+            parts[j] = load(right.data + k * right.down + j * PACK)
+        for i in range(rows):
+            for j in range(packs):
+                sums[i][j] += parts[j] * at(left, i, k)[0]
+    for i in range(rows):
+        for j in range(packs):
+            target = out.data + i * out.down + j * PACK
+            store(target, sums[i][j] if mode == SET else load(target) + sums[i][j] * <double>mode)
+
+
+cdef inline void multiply_panel(
+    Matrix out, int mode, Matrix left, Matrix right, Py_ssize_t rows, Py_ssize_t depth, int shape, int packs,
+) noexcept nogil:
+    # Rows that fill no block are slow, so they are taken from the short end of a triangle.
+    cdef Py_ssize_t first, i = 0, alone = rows & 3 if shape == LEFT_LOWER else 0
+    while i < rows:
+        first = i if shape == LEFT_UPPER else 0
+        if alone <= i <= rows - 4:
+            multiply_block(
+                corner(out, i, 0), mode, corner(left, i, 0), right, first, i + 4 if shape == LEFT_LOWER else depth, 4,
+                packs,
+            )
+            i += 4
+        else:
+            multiply_block(
+                corner(out, i, 0), mode, corner(left, i, 0), right, first, i + 1 if shape == LEFT_LOWER else depth, 1,
+                packs,
+            )
+            i += 1
+
+
+cdef int multiply(
+    Job* job, Matrix out, int mode, Matrix left, Matrix right, Py_ssize_t rows, Py_ssize_t depth, Py_ssize_t width,
+    int shape,
+) except -1 nogil:
+    """Only `left` may be transposed, and `width` is rounded up to whole packs. LEFT_UPPER may overwrite `right`.
+
+    Unlike BLAS, this sums each entry in one order whatever the width, so a batch has the bits of its members.
+    """
+    cdef Py_ssize_t reach, j = 0
+    while j < width:
+        reach = min(depth, j + 3 * PACK) if shape == RIGHT_UPPER else depth
+        if width - j > 2 * PACK:
+            multiply_panel(corner(out, 0, j), mode, left, corner(right, 0, j), rows, reach, shape, 3)
+        elif width - j > PACK:
+            multiply_panel(corner(out, 0, j), mode, left, corner(right, 0, j), rows, reach, shape, 2)
+        else:
+            multiply_panel(corner(out, 0, j), mode, left, corner(right, 0, j), rows, reach, shape, 1)
+        j += 3 * PACK
+        spend(job, rows * reach)
+    return 0
+
+
+cdef Py_ssize_t cholesky(Job* job, Matrix matrix, Py_ssize_t size, double least, double* work) except -1 nogil:
+    """Overwrites the upper triangle with U, where U'U is the matrix.
+
+    Returns `size`, or the first row that keeps no more than the `least` share of its diagonal entry.
+    """
+    cdef int order = size, stride = matrix.down, failure = 0
+    cdef double* pivot
+    cdef Py_ssize_t k
+    for k in range(size):
+        work[k] = least * at(matrix, k, k)[0]
+    if size > SMALL:
+        (<Potrf>lapack("dpotrf"))("L", &order, matrix.data, &stride, &failure)
+        spend(job, 0.01 * size * size * size)
+    for k in range(size):
+        pivot = at(matrix, k, k)
+        if size <= SMALL:
+            multiply(
+                job, one_row(pivot), SUBTRACT, transposed(corner(matrix, 0, k)), corner(matrix, 0, k), 1, k, size - k,
+                FULL,
+            )
+            rescale(pivot, 1.0 / sqrt(pivot[0]), size - k)
+        if k + 1 == failure or not pivot[0] * pivot[0] > work[k]:
+            return k
+    return size
+
+
+cdef int invert(Job* job, Matrix upper, Py_ssize_t size, double* work) except -1 nogil:
+    """In place, for a triangular matrix with zeros below its diagonal."""
+    cdef int order = size, stride = upper.down, failure
+    cdef double* pivot
+    cdef Py_ssize_t j, k, later
+    if size > SMALL:
+        (<Trtri>lapack("dtrtri"))("L", "N", &order, upper.data, &stride, &failure)
+        return spend(job, 0.01 * size * size * size)
+    for later in range(size):
+        k = size - 1 - later
+        pivot = at(upper, k, k)
+        multiply(job, one_row(work), SET, one_row(pivot + 1), corner(upper, k + 1, k + 1), 1, later, later, RIGHT_UPPER)
+        pivot[0] = 1.0 / pivot[0]
+        for j in range(later):
+            pivot[1 + j] = -pivot[0] * work[j]
+    return 0
+
+
+cdef int diagonalise(Matrix matrix, Py_ssize_t size, double* values, double* work) except -1 nogil:
+    """From the upper triangle. Each row becomes an eigenvector, and the `values` rise, or are NaN on failure."""
+    cdef int order = size, stride = matrix.down, failure, integers = 3 + 5 * size
+    cdef int numbers = diagonalising_room(size) - integers
+    (<Syevd>lapack("dsyevd"))(
+        "V", "L", &order, matrix.data, &stride, values, work, &numbers, <int*>(work + numbers), &integers, &failure,
+    )
+    if failure:
+        fill(values, size, NAN)
+    return 0
+
+
+cdef (Py_ssize_t, Py_ssize_t) average_triangles(double* matrix, Py_ssize_t size, double* work) noexcept nogil:
+    """Averages a covariance with its transpose. Returns the row and column of an impossible entry, or -1 twice."""
+    cdef Py_ssize_t i, j, band
+    cdef double below, above, most
+    for i in range(size):
+        if not usable_variance(matrix[i * size + i]):
+            return i, i
+        work[i] = sqrt(matrix[i * size + i])
+    # Narrow bands keep the transposed entries in the cache.
+    for band in range(0, size, 16):
+        for i in range(band + 1, size):
+            for j in range(band, min(band + 16, i)):
+                below, above, most = matrix[i * size + j], matrix[j * size + i], work[i] * work[j]
+                if not fabs(below) < (1.0 - 1e-14) * most:
+                    return j, i
+                if below != above:
+                    # The tolerance admits a matrix that was computed in single precision.
+                    if not fabs(below - above) <= 1e-6 * most:
+                        return j, i
+                    matrix[i * size + j] = matrix[j * size + i] = 0.5 * (below + above)
+    return -1, -1
