@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -17,7 +16,7 @@ from condbias._inputs import as_labels, as_selection, check_index, factorize
 from condbias._intervals import consensus_half_width, quantile
 from condbias._problem import Deletions, Problem
 from condbias._status import Status
-from condbias._types import Array, Figure, Floats
+from condbias._types import Array, Figure, Floats, Pending
 
 if TYPE_CHECKING:
     from condbias._calibration import Calibration
@@ -34,7 +33,7 @@ _SPREAD = ("chi2", "chi2_dof", "scatter", "added_scatter", "information")
 class Fit(LazyFigures):
     """A fitted model. It is immutable and picklable, and in a batch every figure gains a leading axis."""
 
-    def __init__(self, problem: Problem, pending: Sequence[tuple[Floats, Array]] = ()) -> None:
+    def __init__(self, problem: Problem, pending: Pending = ()) -> None:
         self._hold(problem, None)
         self._known.update(problem.start(_first_figures(problem), pending))
         status = self._known.pop("status") if risk_may_fail(problem) else self._known["status"]

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from condbias._kernels.figures import LIMIT
+from condbias._kernels.memory import copied_rows, empty_rows
 from condbias._text import clipped, printable
 from condbias._types import Array, Flags, Floats, Positions
 
@@ -113,29 +114,30 @@ def check_order(names: list[Any] | None, owner: str, coefficients: Array | None)
 class Units:
     """The shape and labels that all inputs of one call share, and the copies still to be made of them."""
 
+    index: Any = None
+    _indexed_by = ""
+    _replicate_index: Any = None
+
     def __init__(self, value: Any, name: str) -> None:
-        self.name = name
-        self.index: Any = None
-        self._indexed_by = ""
-        self.pending: list[tuple[Floats, Array]] = []
         array = as_numbers(value, name)
         if array.ndim not in (1, 2):
             raise ValueError(
                 f"{name} has shape {array.shape}. Pass one number for each unit, "
                 "or a row of them for each replicate."
             )
-        self.batched, self.count = array.ndim == 2, array.shape[-1]
+        self.name, self.batched, self.count = name, array.ndim == 2, array.shape[-1]
+        self.replicates = len(array) if self.batched else 1
+        self.pending: list[tuple[Floats, Array]] = []
         if self.count == 0:
             raise ValueError(f"{name} is empty. At least one exact result is needed.")
-        self.replicates = len(array) if self.batched else 1
         if self.count == 1 < self.replicates and hasattr(value, "columns"):
             raise ValueError(
                 f"{name} is a table of one column, which would be {self.replicates:,} replicates of one unit "
                 "each. Pass the column itself, as table[name]."
             )
-        self._replicate_index = value.index if self.batched and _is_pandas(value) else None
-        self.note_index(value, name)
-        self.value = self._keep(array.reshape(self.replicates, self.count), value)
+        if self.batched and _is_pandas(value):
+            self._replicate_index = value.index
+        self.value = self._keep(array, value, name)
 
     def note_index(self, data: Any, name: str, axis: int = -1) -> None:
         """Remember the pandas index along the units, and refuse one that disagrees with it."""
@@ -143,20 +145,21 @@ class Units:
         if self.index is None and _is_pandas(data):
             self.index, self._indexed_by = data.axes[axis], name
 
-    def _keep(self, rows: Array, data: Any) -> Floats:
-        """The rows that were read from `data`, which are a copy already if that was a list or masked."""
-        if type(data) is not np.ndarray and (isinstance(data, list | tuple) or _is_masked(data)):
-            return np.ascontiguousarray(rows)
-        return self.own(rows)
+    def _keep(self, array: Array, data: Any, name: str) -> Floats:
+        """The array that was read from `data`, which is a copy already if that was a list or masked."""
+        if array is not data:
+            self.note_index(data, name)
+            if isinstance(data, list | tuple) or _is_masked(data):
+                return np.ascontiguousarray(array).reshape(-1, self.count)
+        return self.own(array)
 
     def own(self, array: Array) -> Floats:
         """A private float64 copy with a row for each entry of the first axis. A large one is filled later."""
-        shape = len(array), math.prod(array.shape[1:])
-        if array.size < _SMALL or len(array) == 1:
-            return np.array(array, dtype=np.float64, order="C").reshape(shape)
-        copy = np.empty(array.shape)
-        self.pending.append((copy, array))
-        return copy.reshape(shape)
+        if array.size < _SMALL or array.ndim == 1 or len(array) == 1:
+            return copied_rows(array)
+        copy = empty_rows(len(array), math.prod(array.shape[1:]))
+        self.pending.append((copy.reshape(array.shape), array))
+        return copy
 
     def rows(self, data: Any, name: str) -> Floats | None:
         """An input with a number for each unit, as one shared row or one row for each replicate."""
@@ -164,8 +167,7 @@ class Units:
             return None
         array = as_numbers(data, name)
         if array.shape == (self.count,):
-            self.note_index(data, name)
-            return self._keep(array[None], data)
+            return self._keep(array, data, name)
         shapes = (
             {(1, self.count), (self.replicates, self.count), (self.replicates, 1)} if self.batched else set()
         )
@@ -178,8 +180,7 @@ class Units:
         if array.ndim and len(array) == self.replicates:
             check_index(data, name, self._replicate_index, self.name, axis=0)
         if array.ndim and array.shape[1] == self.count:
-            self.note_index(data, name)
-            return self._keep(array, data)
+            return self._keep(array, data, name)
         return self.own(np.broadcast_to(array, (len(array) if array.ndim else 1, self.count)))
 
     def names(self, data: Any, name: str) -> Array:
@@ -325,6 +326,6 @@ def _one_number(given: Any, name: str, pointer: str = "") -> float:
 
 def worker_count(workers: Any) -> int:
     """-1 means one for each processor that this process may use."""
-    if isinstance(workers, int | np.integer) and workers == -1:
+    if isinstance(workers, (int, np.integer)) and workers == -1:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return whole_number(workers, "workers", 1)

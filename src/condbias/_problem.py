@@ -6,22 +6,24 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from condbias._inputs import choice, positive_number
 from condbias._kernels import residuals
-from condbias._kernels.figures import LIMIT
+from condbias._kernels.figures import LIMIT, new_outputs
 from condbias._prior import Prior
-from condbias._threads import share
-from condbias._types import Array, Flags, Floats, Poll, Positions
+from condbias._threads import carry_on, share
+from condbias._types import Array, Flags, Floats, Pending, Poll, Positions
 
 RESIDUAL_COLUMNS = frozenset(residuals.COLUMN_NAMES)
 # Work on one replicate that would take longer than this on a current processor is refused.
 MOST_SECONDS = 3600.0
-_DTYPES = {"status": np.int8, "culprit": np.intp}
-# Inputs are copied this many numbers at a time, and fitted while they are still in the cache.
+# No figure of so few units comes near that.
+_ALWAYS_QUICK = 200
+# Inputs are copied this many numbers at a time.
 _PIECE = 1 << 17
 
 
@@ -102,7 +104,7 @@ class Problem(ABC):
     def seconds(self, names: Sequence[str], deletions: Deletions | None) -> float:
         """A rough time for one replicate's figures."""
 
-    def start(self, names: Sequence[str], pending: Sequence[tuple[Floats, Array]] = ()) -> dict[str, Array]:
+    def start(self, names: Sequence[str], pending: Pending = ()) -> dict[str, Array]:
         """The first evaluation, which also makes the `pending` copies of the inputs."""
         figures = self.evaluate([*names, "summaries"] if self.summary_size() else names, None, pending)
         self.summaries = figures.pop("summaries", None)
@@ -113,36 +115,36 @@ class Problem(ABC):
         return 0
 
     def evaluate(
-        self,
-        names: Sequence[str],
-        deletions: Deletions | None = None,
-        pending: Sequence[tuple[Floats, Array]] = (),
+        self, names: Sequence[str], deletions: Deletions | None = None, pending: Pending = ()
     ) -> dict[str, Array]:
         """The named figures, each with a row for each replicate."""
-        for copy, source in pending:
-            copy[0] = source[0]
-        self.refuse_endless(names, deletions)
-        width = 1 if deletions is None else deletions.count
-        widths = {"coef": self.coefficients, "completed": self.units, "summaries": self.summary_size()}
-        outputs = {
-            name: np.empty((self.replicates, widths.get(name, width)), _DTYPES.get(name, np.float64))
-            for name in names
-        }
-
-        def task(start: int, stop: int, poll: Poll) -> None:
-            step = max(1, _PIECE // self.units) if pending else stop - start
-            for first in range(start, stop, step):
-                last = min(first + step, stop)
-                for copy, source in pending:
-                    copy[first:last] = source[first:last]
-                self.fill(outputs, deletions, first, last, poll)
-                poll()
-
-        share(task, self.replicates, self.workers)
+        if self.units > _ALWAYS_QUICK:
+            for copy, source in pending:
+                copy[0] = source[0]
+            self.refuse_endless(names, deletions)
+        outputs = new_outputs(self, names, 1 if deletions is None else deletions.count)
+        if pending:
+            share(partial(self.copy_and_fill, pending, outputs), self.replicates, self.workers)
+        elif self.replicates == 1:
+            self.fill(outputs, deletions, 0, 1, carry_on)
+        else:
+            share(partial(self.fill, outputs, deletions), self.replicates, self.workers)
         return outputs
 
+    def copy_and_fill(
+        self, pending: Pending, outputs: dict[str, Array], start: int, stop: int, poll: Poll
+    ) -> None:
+        """Copy these replicates' inputs a piece at a time, and fit each piece while it is in the cache."""
+        step = max(1, _PIECE // self.units)
+        for first in range(start, stop, step):
+            last = min(first + step, stop)
+            for copy, source in pending:
+                copy[first:last] = source[first:last]
+            self.fill(outputs, None, first, last, poll)
+            poll()
+
     def refuse_endless(self, names: Sequence[str], deletions: Deletions | None) -> None:
-        if self.units > 200 and (seconds := self.seconds(names, deletions)) > MOST_SECONDS:
+        if (seconds := self.seconds(names, deletions)) > MOST_SECONDS:
             raise ValueError(
                 f"This would take about {seconds / 3600:,.0f} hours, and the limit is one. "
                 + self.cheaper_route(deletions)

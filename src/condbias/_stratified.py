@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from condbias._kernels import residuals, stratified
 from condbias._problem import RESIDUAL_COLUMNS, Deletions, Problem
 from condbias._status import Status
-from condbias._types import Array, Floats, Poll, Positions
+from condbias._types import Array, Floats, Pending, Poll, Positions
 
 _SPREAD_COLUMNS = frozenset({"std_error", "chi2", "chi2_dof", "scatter", "information"})
 
@@ -21,29 +22,25 @@ class StratifiedProblem(Problem):
     stratum: Positions | None  # None when there is only one
     loading: Floats | None = None  # x, for a population
     prior_in_use: bool = True
-    order: Positions = field(init=False)
-    starts: Positions = field(init=False)
     prior_mean: Floats | None = field(init=False, default=None)
     prior_variance: Floats | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
-        """Sorts the units by stratum, each stratum ending in position -1 if it has a prior."""
-        if self.stratum is None:
-            self.order, self.starts = np.arange(self.units), np.array([0, self.units])
-        else:
-            # NumPy sorts 16-bit numbers in linear time.
-            small = self.stratum.astype(np.uint16) if self.coefficients < 1 << 16 else self.stratum
-            self.order, self.starts = (
-                small.argsort(kind="stable"),
-                np.zeros(self.coefficients + 1, dtype=np.intp),
-            )
-            np.bincount(self.stratum, minlength=self.coefficients).cumsum(out=self.starts[1:])
-        marginals = self.prior.marginals(self.coefficients) if self.prior and self.prior_in_use else None
-        if marginals is not None:
-            self.prior_mean, self.prior_variance = marginals[0][None], marginals[1][None]
-            ends = self.starts[1:]
-            self.order = np.append(self.order, -1) if len(ends) == 1 else np.insert(self.order, ends, -1)
-            self.starts = self.starts + np.arange(self.coefficients + 1)
+        if self.prior is not None and self.prior_in_use:
+            marginals = self.prior.marginals(self.coefficients)
+            if marginals is not None:
+                self.prior_mean, self.prior_variance = marginals[0][None], marginals[1][None]
+
+    @cached_property
+    def order(self) -> Positions:
+        """The units, sorted by stratum."""
+        return np.arange(self.units) if self.stratum is None else self.stratum.argsort(kind="stable")
+
+    @cached_property
+    def starts(self) -> Positions:
+        """Where each stratum begins in `order`, and where the last ends."""
+        sizes = self.units if self.stratum is None else np.bincount(self.stratum, minlength=self.coefficients)
+        return np.append(0, np.cumsum(sizes))
 
     def summary_size(self) -> int:
         return 5
@@ -59,8 +56,21 @@ class StratifiedProblem(Problem):
             residuals.of_strata(self, outputs, tau, start, stop, poll)
             return
         stratified.run(self, outputs, deletions, self.summaries, start, stop, poll)
-        if self.prior_mean is not None and not (self.settings.joint or self.settings.population):
+        if self._lends_prior():
             self._fill_spread_without_prior(outputs, deletions, start, stop, poll)
+
+    def copy_and_fill(
+        self, pending: Pending, outputs: dict[str, Array], start: int, stop: int, poll: Poll
+    ) -> None:
+        """The kernel copies plain rows itself, so that fetching one overlaps with fitting the last."""
+        if self._lends_prior() or not all(_are_plain_rows(source) for _, source in pending):
+            super().copy_and_fill(pending, outputs, start, stop, poll)
+        else:
+            stratified.run(self, outputs, None, None, start, stop, poll, pending)
+
+    def _lends_prior(self) -> bool:
+        """Whether a prior serves only to predict from."""
+        return self.prior_mean is not None and not (self.settings.joint or self.settings.population)
 
     def _fill_spread_without_prior(
         self, outputs: dict[str, Array], deletions: Deletions | None, start: int, stop: int, poll: Poll
@@ -116,3 +126,7 @@ class StratifiedProblem(Problem):
         if settings.additive and not self._is_plain(names, deletions):
             each += 4e-8 * self.units + (1e-5 * bounds if settings.joint else 0.0)
         return each * (1 if deletions is None else deletions.count)
+
+
+def _are_plain_rows(array: Array) -> bool:
+    return array.ndim == 2 and array.dtype == np.float64 and array.flags.c_contiguous and array.flags.aligned

@@ -12,7 +12,7 @@ class _Cancelled(Exception):
     """Another thread has failed or been interrupted."""
 
 
-def _carry_on() -> None:
+def carry_on() -> None:
     """Running any Python code lets a pending Ctrl-C through."""
 
 
@@ -21,7 +21,7 @@ def share(task: Callable[[int, int, Poll], None], count: int, workers: int) -> N
     workers = min(workers, count, _MOST_THREADS)
     if workers <= 1:
         if count:
-            task(0, count, _carry_on)
+            task(0, count, carry_on)
         return
     lock = threading.Lock()
     failures: list[BaseException] = []

@@ -1,6 +1,6 @@
 """Type names used across the package."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,4 +12,6 @@ Positions: TypeAlias = NDArray[np.intp]
 Array: TypeAlias = NDArray[Any]
 # A float for one problem, and an array with one entry for each replicate in a batch.
 Figure: TypeAlias = Any
+# Private arrays that are still empty, each with the user's array that it is to be a copy of.
+Pending: TypeAlias = Sequence[tuple[Floats, Array]]
 Poll: TypeAlias = Callable[[], None]

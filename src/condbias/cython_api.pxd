@@ -27,10 +27,10 @@ cdef void bivariate_moments_array(
 
 # `condbias.consensus(value, error)` for exact results, and the deletion of each in turn.
 # `estimate` and `std_error` receive one number each, `bias` and `std_error_without` one for each result.
-# `error` and any output may be NULL. `work` is scratch for `count` numbers. No output overlaps another array.
+# `error` and any output may be NULL. No output overlaps another array.
 # Returns 0, or -1 with NaN in the outputs for fewer than two results or an unusable value or error.
 cdef int mean_deletions(
-    Py_ssize_t count, const double* value, const double* error, double* work,
+    Py_ssize_t count, const double* value, const double* error,
     double* estimate, double* std_error, double* bias, double* std_error_without,
 ) noexcept nogil
 

@@ -12,10 +12,9 @@ from condbias._kernels.figures cimport (
 )
 from condbias._kernels.job cimport Job, doubles, fill, indices
 from condbias._kernels.linear cimport Run, report_deletions, report_fit
-from condbias._kernels.pooled cimport PooledSpace, delete_pooled, report_pooled, summarise_pooled
+from condbias._kernels.pooled cimport Kept, Pool, delete_pooled, open_pool, report_pooled, summarise_pooled
 from condbias._kernels.regression cimport make_room, room_needed, state_size
 from condbias._kernels.strata cimport Model
-from condbias._kernels.sums cimport Summary, summarise
 
 
 cdef double orthant(double h, double k, double rho) noexcept nogil:
@@ -62,48 +61,29 @@ cdef void bivariate_moments_array(
     bivariate.rectangle_moments(count, lower1, upper1, lower2, upper2, rho, mean1, mean2, var1, var2, cov)
 
 
-cdef void refit_without(
-    Py_ssize_t position, Model model, const Summary* whole, double* weight, Output* deletions,
-) noexcept nogil:
-    """Sums the other results again, for a deletion whose downdate would cancel."""
-    cdef double removed = weight[position]
-    weight[position] = 0.0
-    cdef Summary left = summarise(model.inputs.value.data, weight, model.unit_count)
-    weight[position] = removed
-    report_pooled(&model, &left, model.unit_count - 1, deletions, position)
-    if deletions.columns[BIAS] != NULL:
-        deletions.columns[BIAS][position] = (whole.origin - left.origin) + (whole.shift - left.shift)
-
-
 cdef int mean_deletions(
-    Py_ssize_t count, const double* value, const double* error, double* work,
+    Py_ssize_t count, const double* value, const double* error,
     double* estimate, double* std_error, double* bias, double* std_error_without,
 ) noexcept nogil:
-    cdef Job job
     cdef Model model
     cdef Output fit, deletions
-    cdef Summary whole
-    cdef PooledSpace space = PooledSpace(work, NULL, NULL, True)
-    cdef Py_ssize_t doubted[4]
-    cdef Py_ssize_t i
+    cdef Kept whole
+    cdef Pool pool
     memset(&model, 0, sizeof(Model))
     memset(&fit, 0, sizeof(Output))
     deletions = fit
     fit.columns[ESTIMATE], fit.columns[STD_ERROR] = estimate, std_error
     deletions.columns[BIAS], deletions.columns[STD_ERROR] = bias, std_error_without
-    # A job that never falls due for polling never takes the GIL.
-    job.work = -INFINITY
-    model.job, model.unit_count, model.inputs.value.data, model.inputs.error.data = &job, count, value, error
+    model.unit_count, model.inputs.value.data, model.inputs.error.data = count, value, error
     model.settings.quoted, model.settings.sigma = error != NULL, NAN
-    for i in range(count if error == NULL else 0):
-        work[i] = 1.0
-    if not summarise_pooled(&space, &model, 0, &whole):
+    open_pool(&pool, &model, &fit)
+    if not summarise_pooled(&pool, 0, NULL, &whole.mean):
         report_failure(&fit, 0, 1, BAD_VALUE)
         report_failure(&deletions, 0, count, BAD_VALUE)
         return -1
-    report_pooled(&model, &whole, count, &fit, 0)
-    for i in range(delete_pooled(&space, &model, &whole, &deletions, 0, &doubted[0])):
-        refit_without(doubted[i], model, &whole, work, &deletions)
+    report_pooled(&pool, &whole, 1, count, 0)
+    open_pool(&pool, &model, &deletions)
+    delete_pooled(&pool, &whole, 0, 1)
     return 0
 
 

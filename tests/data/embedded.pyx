@@ -35,7 +35,7 @@ def deletions(const double[::1] value, const double[::1] error, double[:, ::1] o
     cdef int status
     with nogil:
         status = api.mean_deletions(
-            value.shape[0], &value[0], errors, &out[2, 0], &estimate, &std_error, &out[0, 0], &out[1, 0],
+            value.shape[0], &value[0], errors, &estimate, &std_error, &out[0, 0], &out[1, 0],
         )
     return status, estimate, std_error
 

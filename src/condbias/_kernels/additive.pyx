@@ -12,7 +12,7 @@ from condbias._kernels.chebyshev cimport (
 from condbias._kernels.downdates cimport Downdate
 from condbias._kernels.figures cimport COLUMN_COUNT, OK, TAU
 from condbias._kernels.job cimport doubles, fill, indices, row, spend
-from condbias._kernels.pooled cimport cancels, figure, without
+from condbias._kernels.pooled cimport cancels, figure, gain_of, without
 from condbias._kernels.sums cimport dot, summarise
 from condbias._kernels.vecmath cimport at_least, at_most, fast_expm1, fast_log
 
@@ -75,7 +75,7 @@ cdef void build_ladder(
     cdef int k
     for i in range(count):
         least = at_most(least, error[i])
-        drop = without(whole, value[i], 1.0 / (error[i] * error[i] + space.extra)).drop
+        drop = without(whole, 0.0, value[i], gain_of(whole.information, error[i] * error[i] + space.extra)).drop
         largest_drop = drop if largest_drop < drop < 0.5 * whole.rss else largest_drop
     ladder.unit = space.extra + least * least
     ladder.least_step = 0.5 * fast_log(least * least / ladder.unit)
@@ -96,7 +96,7 @@ cdef void tabulate(
     """The Newton coefficients of up to CHUNK deletions' chi², fall of the mean, and variance."""
     cdef Summary rung
     cdef Downdate left
-    cdef double weight, extra, moved
+    cdef double gain, extra, moved
     cdef double* rows
     cdef Py_ssize_t i
     cdef int k
@@ -105,11 +105,11 @@ cdef void tabulate(
         rung, extra, rows = ladder.summaries[k], ladder.extra[k], table + k * ROWS * CHUNK
         moved = (whole.origin - rung.origin) + (whole.shift - rung.shift)
         for i in range(count):
-            weight = 1.0 / (error[i] * error[i] + extra)
-            left = without(rung, value[i], weight)
+            gain = gain_of(rung.information, error[i] * error[i] + extra)
+            left = without(rung, 1.0 / rung.information, value[i], gain)
             rows[CHI2_ROW * CHUNK + i], rows[FALL_ROW * CHUNK + i] = rung.rss - left.drop, moved + left.fall
             rows[VARIANCE_ROW * CHUNK + i] = left.variance
-            doubt[i] += 1.0 if cancels(rung, weight, left) else 0.0
+            doubt[i] += 1.0 if cancels(rung, gain, left) else 0.0
     for k in range(<int>ROWS):
         divide_differences(&ladder.nodes, table + k * CHUNK, ROWS * CHUNK, count)
 

@@ -149,7 +149,7 @@ cdef int list_deletions(Model* model, Changes* changes, const Py_ssize_t* sets, 
     cdef const double* information = changes.edits.information
     changes.count = count if sets == NULL else set_count
     if sets == NULL:
-        changes.slot = <Py_ssize_t*>model.members.position
+        changes.slot = model.members.position
     else:
         if changes.slot == NULL:
             changes.slot, changes.latest_edit = indices(model.job, count), indices(model.job, count)

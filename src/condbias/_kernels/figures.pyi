@@ -1,2 +1,9 @@
+from collections.abc import Sequence
+
+from condbias._problem import Problem
+from condbias._types import Array
+
 COLUMN_NAMES: tuple[str, ...]
 LIMIT: float
+
+def new_outputs(problem: Problem, names: Sequence[str], width: int) -> dict[str, Array]: ...

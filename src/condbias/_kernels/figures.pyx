@@ -1,14 +1,33 @@
 """Reads the settings and output arrays that Python hands to a kernel."""
 
+cimport numpy as cnp
 from libc.string cimport memset
 
 from condbias._kernels.job cimport fill, writable, writable_codes, writable_positions
+from condbias._kernels.memory cimport new_rows
 
 COLUMN_NAMES = (
     "estimate", "bias", "std_error", "risk", "sigma", "dof", "tau", "chi2", "chi2_dof", "scatter", "information",
     "added_scatter",
 )
 LIMIT = LARGEST
+cdef dict COLUMNS = {name: column for column, name in enumerate(COLUMN_NAMES)}
+
+
+def new_outputs(problem, names, Py_ssize_t width):
+    """An empty array for each name, with a row for each replicate."""
+    cdef Py_ssize_t count = problem.replicates
+    outputs = {}
+    for name in names:
+        if name == "status":
+            outputs[name] = new_rows(count, width, cnp.NPY_INT8)
+        elif name == "summaries":
+            outputs[name] = new_rows(count, problem.summary_size(), cnp.NPY_DOUBLE)
+        elif name == "coef" or name == "completed":
+            outputs[name] = new_rows(count, problem.coefficients if name == "coef" else problem.units, cnp.NPY_DOUBLE)
+        else:
+            outputs[name] = new_rows(count, width, cnp.NPY_DOUBLE)
+    return outputs
 
 
 cdef Settings settings_of(object problem) except *:
@@ -18,13 +37,22 @@ cdef Settings settings_of(object problem) except *:
 
 cdef Output output_of(dict arrays, Py_ssize_t width) except *:
     cdef Output output
-    cdef int column
+    memset(&output, 0, sizeof(Output))
     output.width = width
-    output.status, output.culprit = writable_codes(arrays.get("status")), writable_positions(arrays.get("culprit"))
-    output.coef, output.completed = writable(arrays.get("coef")), writable(arrays.get("completed"))
-    output.summaries = writable(arrays.get("summaries"))
-    for column, name in enumerate(COLUMN_NAMES):
-        output.columns[column] = writable(arrays[name]) if name in arrays else NULL
+    for name, array in arrays.items():
+        column = COLUMNS.get(name)
+        if column is not None:
+            output.columns[<int>column] = writable(array)
+        elif name == "status":
+            output.status = writable_codes(array)
+        elif name == "summaries":
+            output.summaries = writable(array)
+        elif name == "coef":
+            output.coef = writable(array)
+        elif name == "completed":
+            output.completed = writable(array)
+        elif name == "culprit":
+            output.culprit = writable_positions(array)
     return output
 
 

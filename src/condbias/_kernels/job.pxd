@@ -2,17 +2,19 @@
 
 from cpython.object cimport PyObject
 
+from condbias._kernels.memory cimport ALIGNMENT
+from condbias._kernels.packs cimport PACK, load, store
+
 
 cdef extern from *:
     """
-    #ifdef __SANITIZE_ADDRESS__
-    #define CONDBIAS_ALIGNMENT 0
+    #ifdef __GNUC__
+    #define CONDBIAS_PREFETCH(address) __builtin_prefetch((const void*)(address))
     #else
-    #define CONDBIAS_ALIGNMENT 64
+    #define CONDBIAS_PREFETCH(address) ((void)0)
     #endif
     """
-    # 0 under the address sanitizer, which needs each array in a block of exactly its own size.
-    const size_t ALIGNMENT "CONDBIAS_ALIGNMENT"
+    void prefetch "CONDBIAS_PREFETCH"(size_t address) noexcept nogil
     # An array that overlaps no other, which lets a loop over many of them vectorise.
     ctypedef double* Doubles "double *CYTHON_RESTRICT"
 
@@ -36,6 +38,19 @@ cdef struct Flags:
     Py_ssize_t stride
 
 
+cdef enum:
+    MOST_COPIES = 8
+
+
+# Inputs whose rows are copied as they are reached, so that the fit finds them in the cache.
+cdef struct Copies:
+    int count
+    Py_ssize_t next  # the first replicate that has not been copied
+    Py_ssize_t stop
+    double* target[MOST_COPIES]
+    Rows source[MOST_COPIES]
+
+
 cdef Job start_job(list blocks, object poll) noexcept
 # These check an array's type and layout, and give NULL for None. The caller keeps the array alive.
 # Keeping memoryviews out of this header spares each module that includes it 130 kB of support code.
@@ -45,6 +60,7 @@ cdef const Py_ssize_t* positions_of(object array) except? NULL
 cdef double* writable(object array) except? NULL
 cdef Py_ssize_t* writable_positions(object array) except? NULL
 cdef signed char* writable_codes(object array) except? NULL
+cdef Copies copies_of(object pending, Py_ssize_t start, Py_ssize_t stop) except *
 cdef int grow(Job* job, size_t size) except -1 nogil
 cdef int poll(Job* job) except -1 nogil
 
@@ -84,6 +100,37 @@ cdef inline const unsigned char* flag_row(Flags flags, Py_ssize_t replicate) noe
     if flags.data == NULL:
         return NULL
     return flags.data + replicate * flags.stride
+
+
+cdef inline void read_ahead(const double* numbers, Py_ssize_t count) noexcept nogil:
+    """Asks for as many numbers a page further on, which the processor does not do by itself."""
+    cdef Py_ssize_t i
+    for i in range((min(count, 512) + 7) // 8):
+        prefetch(<size_t>numbers + 4096 + 64 * i)
+
+
+cdef inline void copy_ahead(double* target, const double* source, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i, j
+    for i in range(count // 8):
+        prefetch(<size_t>(source + 8 * i) + 4096)
+        prefetch(<size_t>(target + 8 * i) + 2048)
+        for j in range(8 // PACK):
+            store(target + 8 * i + j * PACK, load(source + 8 * i + j * PACK))
+    for i in range(count & -8, count):
+        prefetch(<size_t>(source + i) + 4096)
+        target[i] = source[i]
+
+
+cdef inline void copy_rows(Copies* copies, Py_ssize_t replicate) noexcept nogil:
+    """Keeps a row ahead, since reading what has only just been written stalls."""
+    cdef Py_ssize_t width, first = copies.next
+    cdef int i
+    copies.next = max(first, min(replicate + 2, copies.stop))
+    for i in range(copies.count):
+        width = copies.source[i].stride
+        copy_ahead(
+            copies.target[i] + first * width, copies.source[i].data + first * width, (copies.next - first) * width,
+        )
 
 
 cdef inline void fill(double* array, Py_ssize_t count, double value) noexcept nogil:

@@ -4,6 +4,7 @@ kernels = [
   'bivariate',
   'univariate',
   'special',
+  'memory',
   'job',
   'figures',
   'sums',

@@ -1,32 +1,51 @@
 # The loop for a consensus in which every result is exact: a plain weighted mean, read straight from the inputs.
 
-from condbias._kernels.downdates cimport Downdate, downdate
+from condbias._kernels.downdates cimport Downdate
 from condbias._kernels.figures cimport (
-    BIAS, CANCELLED, CHI2, CHI2_DOF, DOF, ESTIMATE, INFORMATION, SCATTER, SIGMA, STD_ERROR, Output, Settings,
-    scatter_of, sigma_of, std_error_of,
+    BIAS, CANCELLED, CHI2, CHI2_DOF, DOF, ESTIMATE, INFORMATION, SCATTER, SIGMA, STD_ERROR, Output,
+    Settings, scatter_of, sigma_of, std_error_of,
 )
+from condbias._kernels.job cimport Copies
 from condbias._kernels.strata cimport Model
 from condbias._kernels.sums cimport Summary
 
 
-# Starts zeroed.
-cdef struct PooledSpace:
-    double* weight
-    double* masked         # the same, with zeros for the removed results
-    const double* weighed  # the row of errors that `weight` came from
+cdef enum:
+    BLOCK = 512
+    TILE = 32  # the most replicates that are handled in one call
+
+
+# What a fit keeps for its later evaluations.
+cdef struct Kept:
+    Summary mean  # its RSS is NaN unless the fit is a plain weighted mean of all the results
+    double sigma  # NaN unless it was costly to find and is safe to build on
+
+
+# Results are read a block at a time. What depends on the errors alone is kept for replicates that share them.
+cdef struct Pool:
+    const Model* model
+    Output* output
+    const double* weighed  # the errors that `weight` came from
+    Py_ssize_t weighed_count
     bint usable
+    double widest          # no less than the largest of their squares
+    const double* gained   # the errors and the information that `gain` came from
+    double gained_information
+    double variance        # its reciprocal
+    bint lopsided          # whether one of those results outweighs all the others
+    double weight[BLOCK]
+    double gain[BLOCK]
 
 
+cdef void open_pool(Pool* pool, const Model* model, Output* output) noexcept nogil
 cdef Py_ssize_t summarise_pooled(
-    PooledSpace* space, const Model* model, Py_ssize_t replicate, Summary* summary,
-) except -1 nogil
-cdef void report_pooled(
-    const Model* model, const Summary* summary, Py_ssize_t count, Output* output, Py_ssize_t replicate,
+    Pool* pool, Py_ssize_t replicate, const unsigned char* removed, Summary* summary,
 ) noexcept nogil
-cdef Py_ssize_t delete_pooled(
-    PooledSpace* space, const Model* model, const Summary* summary, Output* output, Py_ssize_t replicate,
-    Py_ssize_t* doubted,
-) except -1 nogil
+cdef void report_pooled(
+    const Pool* pool, const Kept* fits, Py_ssize_t fit_count, Py_ssize_t count, Py_ssize_t slot,
+) noexcept nogil
+cdef Py_ssize_t fit_pooled(Pool* pool, Copies* copies, Py_ssize_t start, Py_ssize_t stop) noexcept nogil
+cdef void delete_pooled(Pool* pool, const Kept* fits, Py_ssize_t start, Py_ssize_t stop) noexcept nogil
 
 
 cdef inline double figure(
@@ -51,10 +70,26 @@ cdef inline double figure(
     return rss if column == CHI2 else 0.0
 
 
-cdef inline Downdate without(Summary whole, double value, double weight) noexcept nogil:
+cdef inline double gain_of(double information, double variance) noexcept nogil:
+    """A result's weight over that of the others: how far its deletion moves the mean, for each unit of residual."""
+    return 1.0 / (information * variance - 1.0)
+
+
+cdef inline Downdate without(Summary whole, double variance, double value, double gain) noexcept nogil:
+    """`variance` is 1 / the whole's information."""
     cdef double residual = (value - whole.origin) - whole.shift
-    return downdate(whole.information, weight, weight * residual, weight * residual * residual)
+    return Downdate(variance + gain * variance, gain * residual, (whole.information * residual) * (gain * residual))
 
 
-cdef inline bint cancels(Summary whole, double weight, Downdate left) noexcept nogil:
-    return (weight > (1.0 - CANCELLED) * whole.information) | (left.drop > (1.0 - CANCELLED) * whole.rss)
+cdef inline bint outweighs(double gain) noexcept nogil:
+    """Whether a result has nearly all the weight."""
+    return (gain < 0.0) | (gain > 1.0 / CANCELLED)
+
+
+cdef inline double margin_of(Summary whole, Downdate left) noexcept nogil:
+    """Negative if a downdate takes nearly all the RSS."""
+    return (1.0 - CANCELLED) * whole.rss - left.drop
+
+
+cdef inline bint cancels(Summary whole, double gain, Downdate left) noexcept nogil:
+    return outweighs(gain) | (margin_of(whole, left) < 0.0)

@@ -14,6 +14,7 @@ cdef struct Inputs:
     Rows loading   # x, for a population
     Rows target    # l, for a population
     Flags removed
+    const Py_ssize_t* stratum  # NULL when there is only one
     const double* prior_mean
     const double* prior_variance
 
@@ -21,7 +22,7 @@ cdef struct Inputs:
 # The units sorted by stratum. A prior on a coefficient is its stratum's last member, with position -1.
 cdef struct Members:
     Py_ssize_t count
-    const Py_ssize_t* position
+    Py_ssize_t* position
     Doubles value     # y / x, or 0
     Doubles variance  # w
     Doubles loading   # x

@@ -5,7 +5,9 @@ from libc.string cimport memset
 
 from condbias._kernels.bounds cimport is_bounded, read_limits
 from condbias._kernels.figures cimport BAD_ERROR, BAD_TARGET, OK, in_range, settings_of, usable_variance
-from condbias._kernels.job cimport allocate, doubles, fill, flag_row, flags_of, positions_of, row, rows_of, spend
+from condbias._kernels.job cimport (
+    allocate, doubles, fill, flag_row, flags_of, indices, positions_of, row, rows_of, spend,
+)
 from condbias._kernels.sums cimport Summary, dot, median, summarise, sums_about
 from condbias._kernels.vecmath cimport fast_log
 
@@ -18,8 +20,6 @@ cdef struct Imputation:
 
 cdef int open_model(Model* model, Job* job, object problem) except -1:
     """The caller keeps `problem` alive."""
-    cdef const Py_ssize_t* starts = positions_of(problem.starts)
-    cdef Py_ssize_t k
     memset(model, 0, sizeof(Model))
     model.job, model.settings = job, settings_of(problem)
     model.unit_count, model.stratum_count = problem.units, problem.coefficients
@@ -29,17 +29,39 @@ cdef int open_model(Model* model, Job* job, object problem) except -1:
     model.inputs.prior_mean = rows_of(problem.prior_mean).data
     model.inputs.prior_variance = rows_of(problem.prior_variance).data
     model.inputs.removed = flags_of(problem.removed)
-    model.members.count, model.members.position = starts[model.stratum_count], positions_of(problem.order)
-    model.strata = <Stratum*>allocate(job, (model.stratum_count + 1) * sizeof(Stratum))
-    for k in range(model.stratum_count + 1):
-        model.strata[k].first = starts[k]
+    model.inputs.stratum = positions_of(problem.stratum)
+    model.members.count = model.unit_count + (model.stratum_count if model.inputs.prior_mean != NULL else 0)
     return 0
+
+
+cdef void sort_members(Model* model) noexcept nogil:
+    """By counting. Each stratum's `first` runs down from its end as it is filled."""
+    cdef const Py_ssize_t* stratum = model.inputs.stratum
+    cdef Stratum* strata = model.strata
+    cdef Py_ssize_t i, k, end = 0, priors = model.inputs.prior_mean != NULL
+    for k in range(model.stratum_count + 1):
+        strata[k].first = model.unit_count if stratum == NULL and k == 0 else 0
+    for i in range(model.unit_count if stratum != NULL else 0):
+        strata[stratum[i]].first += 1
+    for k in range(model.stratum_count):
+        end += strata[k].first + priors
+        strata[k].first = end - priors
+        if priors:
+            model.members.position[end - 1] = -1
+    strata[model.stratum_count].first = end
+    for i in range(model.unit_count - 1, -1, -1):
+        k = stratum[i] if stratum != NULL else 0
+        strata[k].first -= 1
+        model.members.position[strata[k].first] = i
 
 
 cdef int make_room(Model* model) except -1 nogil:
     """Left until a replicate needs it, since plain consensus fits never do."""
     cdef Job* job = model.job
     cdef Py_ssize_t count = model.members.count
+    model.strata = <Stratum*>allocate(job, (model.stratum_count + 1) * sizeof(Stratum))
+    model.members.position = indices(job, count)
+    sort_members(model)
     model.members.value, model.members.variance = doubles(job, count), doubles(job, count)
     model.members.exact, model.members.kept = doubles(job, count), doubles(job, count)
     model.members.weight, model.members.counted = doubles(job, count), doubles(job, count)

@@ -1,6 +1,6 @@
 from condbias._problem import Deletions
 from condbias._stratified import StratifiedProblem
-from condbias._types import Array, Floats, Poll
+from condbias._types import Array, Floats, Pending, Poll
 
 def run(
     problem: StratifiedProblem,
@@ -10,4 +10,5 @@ def run(
     start: int,
     stop: int,
     poll: Poll,
+    pending: Pending = ...,
 ) -> None: ...

@@ -12,12 +12,14 @@ from condbias._kernels.downdates cimport list_deletions
 from condbias._kernels.figures cimport (
     DOF, NO_SIGMA, OK, SIGMA, ADDED_SCATTER, TAU, UNDETERMINED, Output, output_of, report_failed_fit, report_failure,
 )
-from condbias._kernels.job cimport Job, positions_of, row, rows_of, start_job
+from condbias._kernels.job cimport Copies, Job, copies_of, copy_rows, flag_row, positions_of, row, rows_of, spend, start_job
 from condbias._kernels.joint cimport JointSpace, add_joint, find_added_scatter, solve_joint
 from condbias._kernels.joint_changes cimport add_joint_changes
 from condbias._kernels.pairwise cimport add_pairwise, predict_fit
 from condbias._kernels.pairwise_changes cimport add_pairwise_changes
-from condbias._kernels.pooled cimport PooledSpace, delete_pooled, report_pooled, summarise_pooled
+from condbias._kernels.pooled cimport (
+    TILE, Kept, Pool, delete_pooled, fit_pooled, open_pool, report_pooled, summarise_pooled,
+)
 from condbias._kernels.reports cimport (
     baseline_of, doubt_cancelled, report, report_predictions, scatter_at, status_at,
 )
@@ -26,19 +28,13 @@ from condbias._kernels.strata cimport Model, Stratum, gather, keep, open_model, 
 from condbias._kernels.sums cimport Summary
 
 
-# What a fit keeps for its later evaluations.
-cdef struct Kept:
-    Summary mean  # NaN unless it is a plain weighted mean
-    double sigma  # NaN unless it was costly to find and is safe to build on
-
-
 cdef struct Run:
     Job job
     Model model
     Output output
     Wants wants
     JointSpace joint
-    PooledSpace pooled
+    Pool* pool
     AdditiveSpace additive
     Changes fit
     Changes deletions
@@ -116,6 +112,7 @@ cdef int fit_replicate(Run* run, Py_ssize_t replicate, bint predicting) except -
     cdef Model* model = &run.model
     cdef Py_ssize_t culprit = -1
     cdef int status = gather(model, replicate, &culprit)
+    reserve_changes(model, &run.fit, 1)
     if run.output.culprit != NULL:
         run.output.culprit[replicate] = culprit
     if status != OK:
@@ -143,25 +140,28 @@ cdef bint needs_groups(const Run* run, Py_ssize_t count) noexcept nogil:
     )
 
 
+cdef bint fit_is_pooled(const Run* run, Py_ssize_t count) noexcept nogil:
+    """Whether a mean of `count` results gives all that is wanted of the fit."""
+    return not needs_groups(run, count) and run.output.coef == NULL and run.output.completed == NULL
+
+
 cdef int report_plain_fit(Run* run, Py_ssize_t replicate) except -1 nogil:
     """Returns whether the replicate is a plain weighted mean, and has been reported as one."""
     cdef Model* model = &run.model
     cdef Output* output = &run.output
-    cdef Summary summary = Summary(0.0, 0.0, 0.0, 0.0)
-    cdef Py_ssize_t count = summarise_pooled(&run.pooled, model, replicate, &summary)
+    cdef Kept fit = Kept(Summary(0.0, 0.0, 0.0, 0.0), NAN)
+    cdef Py_ssize_t count = summarise_pooled(run.pool, replicate, flag_row(model.inputs.removed, replicate), &fit.mean)
     if model.settings.additive and (count < model.members.count or model.settings.prior_dof > 0.0):
         count = 0
-    if output.summaries != NULL:
-        (<Kept*>output.summaries)[replicate] = Kept(summary, NAN)
-        if count < model.unit_count:
-            (<Kept*>output.summaries)[replicate].mean.rss = NAN
-    if count == 0 or needs_groups(run, count) or output.coef != NULL or output.completed != NULL:
+    if output.summaries != NULL and count == model.unit_count:
+        (<Kept*>output.summaries)[replicate] = fit
+    if count == 0 or not fit_is_pooled(run, count):
         return False
     if model.settings.additive:
         if not solve_additive(&run.additive, model, replicate):
             return False
-        summary = run.additive.summary
-    report_pooled(model, &summary, count, output, replicate)
+        fit.mean = run.additive.summary
+    report_pooled(run.pool, &fit, 1, count, replicate)
     if output.columns[TAU] != NULL:
         output.columns[TAU][replicate] = sqrt(run.additive.extra)
     return True
@@ -170,8 +170,6 @@ cdef int report_plain_fit(Run* run, Py_ssize_t replicate) except -1 nogil:
 cdef int report_fit(Run* run, Py_ssize_t replicate) except -1 nogil:
     cdef Model* model = &run.model
     cdef Output* output = &run.output
-    if report_plain_fit(run, replicate):
-        return 0
     cdef int status = fit_replicate(run, replicate, output.completed != NULL)
     if status != OK:
         report_failed_fit(output, replicate, model.unit_count, model.stratum_count, status)
@@ -200,22 +198,22 @@ cdef int report_refit(Run* run, Py_ssize_t replicate, Py_ssize_t slot, const Bas
     return 0
 
 
+cdef inline bint is_plain(const Run* run, Py_ssize_t replicate) noexcept nogil:
+    """Whether the deletions are single ones from a weighted mean of all the results."""
+    if run.summaries == NULL or run.sets != NULL or needs_groups(run, run.model.unit_count - 1):
+        return False
+    return run.summaries[replicate].mean.rss == run.summaries[replicate].mean.rss
+
+
 cdef int report_deletions(Run* run, Py_ssize_t replicate) except -1 nogil:
     cdef Model* model = &run.model
     cdef Changes* changes = &run.deletions
-    cdef Py_ssize_t few[4]
-    cdef Py_ssize_t* doubted = &few[0]
     cdef Py_ssize_t c, count = 0, first = replicate * run.output.width
-    cdef bint pooled = run.summaries != NULL and run.sets == NULL and not needs_groups(run, model.unit_count - 1)
-    pooled = pooled and run.summaries[replicate].mean.rss == run.summaries[replicate].mean.rss
-    if pooled and model.settings.additive:
-        pooled = solve_additive(&run.additive, model, replicate)
-        count = delete_additive(&run.additive, model, &run.output, replicate) if pooled else 0
-        doubted = run.additive.doubted
-    elif pooled:
-        count = delete_pooled(&run.pooled, model, &run.summaries[replicate].mean, &run.output, replicate, doubted)
-    if pooled and count == 0:
-        return 0
+    cdef bint pooled = is_plain(run, replicate) and solve_additive(&run.additive, model, replicate)
+    if pooled:
+        count = delete_additive(&run.additive, model, &run.output, replicate)
+        if count == 0:
+            return 0
     cdef int status = fit_replicate(run, replicate, False)
     if status != OK:
         report_failure(&run.output, first, run.output.width, status)
@@ -223,7 +221,7 @@ cdef int report_deletions(Run* run, Py_ssize_t replicate) except -1 nogil:
     cdef Baseline whole = baseline_of(model, &run.fit)
     if pooled:
         for c in range(count):
-            report_refit(run, replicate, doubted[c], &whole)
+            report_refit(run, replicate, run.additive.doubted[c], &whole)
         return 0
     if model.settings.additive or whole.offset != whole.offset:
         for c in range(run.output.width):
@@ -248,14 +246,46 @@ cdef int report_deletions(Run* run, Py_ssize_t replicate) except -1 nogil:
     return 0
 
 
-def run(problem, dict outputs, deletions, summaries, Py_ssize_t start, Py_ssize_t stop, poll):
+cdef Py_ssize_t fit_from(Run* run, Copies* copies, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+    """Fits a stretch of plain means, or one other replicate, or both. Returns where it stopped."""
+    cdef const Model* model = &run.model
+    cdef bint tiled = not model.settings.additive and model.inputs.removed.data == NULL
+    tiled = tiled and fit_is_pooled(run, model.unit_count)
+    if tiled:
+        start = fit_pooled(run.pool, copies, start, stop)
+        if start == stop:
+            return stop
+    else:
+        copy_rows(copies, start)
+    if run.output.summaries != NULL:
+        (<Kept*>run.output.summaries)[start] = Kept(Summary(NAN, NAN, NAN, NAN), NAN)
+    if tiled or not report_plain_fit(run, start):
+        report_fit(run, start)
+    return start + 1
+
+
+cdef Py_ssize_t delete_from(Run* run, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+    """Deletes from a stretch of plain means, or from one other replicate. Returns where it stopped."""
+    cdef Py_ssize_t end = start
+    while end < stop and not run.model.settings.additive and is_plain(run, end):
+        end += 1
+    if end > start:
+        delete_pooled(run.pool, run.summaries, start, end)
+        return end
+    report_deletions(run, start)
+    return start + 1
+
+
+def run(problem, dict outputs, deletions, summaries, Py_ssize_t start, Py_ssize_t stop, poll, pending=()):
     """Fill `outputs` for replicates `start` to `stop`: of the fit, or of each of its `deletions`.
 
-    `summaries`, if given, is that output of the fit.
+    `summaries`, if given, is that output of the fit. Each `pending` pair is an input and the rows to copy into it.
     """
     cdef list blocks = []
     cdef bint deleting = deletions is not None
-    cdef Py_ssize_t replicate
+    cdef Py_ssize_t end, tile
+    cdef Copies copies = copies_of(pending, start, stop)
+    cdef Pool pool
     cdef Run state
     memset(&state, 0, sizeof(Run))
     state.job = start_job(blocks, poll)
@@ -264,11 +294,12 @@ def run(problem, dict outputs, deletions, summaries, Py_ssize_t start, Py_ssize_
     state.wants = wants_of(&state.model, &state.output)
     state.summaries = <const Kept*>rows_of(summaries).data
     state.sets = positions_of(deletions.sets if deleting else None)
+    state.pool, state.fit.count, state.fit.slot = &pool, 1, &state.slot
+    open_pool(&pool, &state.model, &state.output)
+    tile = max(1, min(<Py_ssize_t>TILE, TILE * 64 // state.model.unit_count))
     with nogil:
-        reserve_changes(&state.model, &state.fit, 1)
-        state.fit.count, state.fit.slot = 1, &state.slot
-        for replicate in range(start, stop):
-            if deleting:
-                report_deletions(&state, replicate)
-            else:
-                report_fit(&state, replicate)
+        while start < stop:
+            end = min(start + tile, stop)
+            end = delete_from(&state, start, end) if deleting else fit_from(&state, &copies, start, end)
+            spend(&state.job, (end - start) * (20.0 + state.model.unit_count))
+            start = end
