@@ -83,12 +83,19 @@ cdef inline bint in_range(double x) noexcept nogil:
     return fabs(x) <= LARGEST
 
 
+cdef inline bint all_in_range(const double* value, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i, faults = 0
+    for i in range(count):
+        faults |= 0 if in_range(value[i]) else -1
+    return faults == 0
+
+
 cdef inline bint usable_variance(double variance) noexcept nogil:
     return (variance >= 1.0 / (LARGEST * LARGEST)) & (variance <= LARGEST * LARGEST)
 
 
 cdef inline double sigma_of(double rss, double dof, Settings settings) noexcept nogil:
-    cdef double estimated = sqrt(at_least(rss, 0.0) / dof) if dof > 0.0 else <double>NAN
+    cdef double estimated = sqrt(at_least(rss, 0.0) * (1.0 / dof)) if dof > 0.0 else <double>NAN
     return settings.sigma if settings.sigma == settings.sigma else estimated
 
 

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from condbias._kernels.figures cimport COLUMN_COUNT, LARGEST, NO_SIGMA, OK, RISK, TAU, in_range, usable_variance
+from condbias._kernels.figures cimport COLUMN_COUNT, LARGEST, NO_SIGMA, OK, RISK, TAU, all_in_range, in_range, usable_variance
 from condbias._kernels.job cimport Doubles, Rows, copy_rows, fill, read_ahead, row
 from condbias._kernels.sums cimport dot, merge, settle, summarise, sums_about
 from condbias._kernels.vecmath cimport to_bits
@@ -35,13 +35,6 @@ cdef inline bint weigh_errors(Pool* pool, const double* error, Py_ssize_t count)
         pool.weighed, pool.weighed_count, pool.usable = error, count, faults == 0
         pool.widest = dot(error, error, count)
     return pool.usable
-
-
-cdef inline bint all_in_range(const double* value, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i, faults = 0
-    for i in range(count):
-        faults |= 0 if in_range(value[i]) else -1
-    return faults == 0
 
 
 cdef inline bint surely_in_range(Summary summary, double widest) noexcept nogil:

@@ -17,6 +17,8 @@ from condbias._kernels.joint cimport JointSpace, add_joint, find_added_scatter, 
 from condbias._kernels.joint_changes cimport add_joint_changes
 from condbias._kernels.pairwise cimport add_pairwise, predict_fit
 from condbias._kernels.pairwise_changes cimport add_pairwise_changes
+from condbias._kernels.pattern cimport Pattern
+from condbias._kernels.patterned cimport delete_patterned, fit_patterned, has_patterns
 from condbias._kernels.pooled cimport (
     TILE, Kept, Pool, delete_pooled, fit_pooled, open_pool, report_pooled, summarise_pooled,
 )
@@ -27,6 +29,11 @@ from condbias._kernels.roots cimport find_root
 from condbias._kernels.strata cimport Model, Stratum, gather, keep, open_model, weigh
 from condbias._kernels.sums cimport Summary
 
+from condbias._kernels.figures import COLUMN_NAMES
+
+cdef frozenset PATTERNED_DELETIONS = frozenset({"bias", "estimate"})
+cdef frozenset PATTERNED_FITS = frozenset({*COLUMN_NAMES, "status", "summaries"} - {"risk"})
+
 
 cdef struct Run:
     Job job
@@ -36,6 +43,9 @@ cdef struct Run:
     JointSpace joint
     Pool* pool
     AdditiveSpace additive
+    Pattern pattern
+    bint patterned       # whether patterns give some of what is wanted
+    bint patterned_only  # and all of it
     Changes fit
     Changes deletions
     Py_ssize_t slot
@@ -259,7 +269,9 @@ cdef Py_ssize_t fit_from(Run* run, Copies* copies, Py_ssize_t start, Py_ssize_t 
         copy_rows(copies, start)
     if run.output.summaries != NULL:
         (<Kept*>run.output.summaries)[start] = Kept(Summary(NAN, NAN, NAN, NAN), NAN)
-    if tiled or not report_plain_fit(run, start):
+    if not tiled and report_plain_fit(run, start):
+        return start + 1
+    if not (run.patterned_only and fit_patterned(&run.pattern, run.pool, start)):
         report_fit(run, start)
     return start + 1
 
@@ -272,7 +284,12 @@ cdef Py_ssize_t delete_from(Run* run, Py_ssize_t start, Py_ssize_t stop) except 
     if end > start:
         delete_pooled(run.pool, run.summaries, start, end)
         return end
+    if run.patterned_only and delete_patterned(&run.pattern, &run.output, start):
+        return start + 1
     report_deletions(run, start)
+    if run.patterned and not run.patterned_only:
+        # A column's last digit should not depend on which others were read with it.
+        delete_patterned(&run.pattern, &run.output, start)
     return start + 1
 
 
@@ -296,6 +313,10 @@ def run(problem, dict outputs, deletions, summaries, Py_ssize_t start, Py_ssize_
     state.sets = positions_of(deletions.sets if deleting else None)
     state.pool, state.fit.count, state.fit.slot = &pool, 1, &state.slot
     open_pool(&pool, &state.model, &state.output)
+    state.pattern.model = &state.model
+    if has_patterns(&state.model) and state.sets == NULL:
+        served = PATTERNED_DELETIONS if deleting else PATTERNED_FITS
+        state.patterned, state.patterned_only = not served.isdisjoint(outputs), served.issuperset(outputs)
     tile = max(1, min(<Py_ssize_t>TILE, TILE * 64 // state.model.unit_count))
     with nogil:
         while start < stop:
