@@ -41,7 +41,7 @@ def embedded(tmp_path_factory):
 
 
 def deletions(embedded, value, error):
-    out = np.empty((3, len(value)))
+    out = np.empty((2, len(value)))
     error = None if error is None else np.array(error, float)
     return *embedded.deletions(np.array(value, float), error, out), out[0], out[1]
 

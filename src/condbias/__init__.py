@@ -12,6 +12,7 @@ from condbias._config import __version__, show_config
 from condbias._consensus import consensus
 from condbias._fit import Fit
 from condbias._influence import Influence
+from condbias._path import DeletionPath
 from condbias._predict import predict
 from condbias._prior import Prior
 from condbias._status import FitWarning, Status
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from condbias._forward import ForwardSearch
     from condbias._group_summary import GroupSummary
     from condbias._overview import Overview
-    from condbias._path import DeletionPath
     from condbias._scores import Scores
     from condbias._subsets import Subset
     from condbias.table import Table, TableError, read_table
@@ -57,7 +57,6 @@ __all__ = [
 
 _HOMES = {
     "Calibration": "_calibration",
-    "DeletionPath": "_path",
     "ForwardSearch": "_forward",
     "GroupSummary": "_group_summary",
     "Overview": "_overview",

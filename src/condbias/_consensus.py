@@ -7,8 +7,9 @@ from typing import Any, Literal
 from condbias._fit import Fit
 from condbias._inputs import Units, choice, factorize, worker_count
 from condbias._prior import Prior
-from condbias._problem import Problem, make_settings
+from condbias._problem import Settings, make_settings
 from condbias._stratified import StratifiedProblem
+from condbias._types import Floats
 
 
 def consensus(
@@ -70,39 +71,64 @@ def consensus(
     >>> print(fit.influence().ranking[0])
     2
     """
-    quoted = error is not None or covariance is not None
+    settings = consensus_settings(method, dispersion, sigma, prior, error is not None or covariance is not None)
+    if covariance is not None and (error is not None or group is not None):
+        other = "`group`" if error is None else "`error`, whose squares belong on its diagonal"
+        raise ValueError(f"`covariance` cannot be combined with {other}. Drop one of them.")
+    units = Units(value, "value")
+    error, lower, upper = units.rows(error, "error"), units.rows(lower, "lower"), units.rows(upper, "upper")
+    if covariance is None:
+        return fit_independent(units, error, lower, upper, group, labels, settings, prior, workers)
+    from condbias._dense import dense_problem
+
+    common = {"lower": lower, "upper": upper, "settings": settings, "prior": prior}
+    problem = dense_problem(units, covariance, None, labels, common | {"workers": worker_count(workers)})
+    return Fit(problem, units.pending)
+
+
+def consensus_settings(method: Any, dispersion: Any, sigma: Any, prior: Any, quoted: bool) -> Settings:
     additive = choice(dispersion, "dispersion", ("multiplicative", "additive")) == "additive"
     settings = make_settings(method, sigma, prior, population=False, quoted=quoted, additive=additive)
     if additive and (sigma is not None or not quoted):
         reason = "a known `sigma`" if quoted else "results that quote no errors"
         raise ValueError(f'dispersion="additive" is not defined for {reason}. Use the default dispersion.')
-    if covariance is not None and (error is not None or group is not None):
-        other = "`group`" if error is None else "`error`, whose squares belong on its diagonal"
-        raise ValueError(f"`covariance` cannot be combined with {other}. Drop one of them.")
     if prior is not None and not prior.is_diagonal:
         raise ValueError(
             "A consensus takes independent priors on its groups. Give the prior a list of variances."
         )
+    return settings
 
-    units = Units(value, "value")
-    errors = units.rows(error, "error")
-    common: dict[str, Any] = {"lower": units.rows(lower, "lower"), "upper": units.rows(upper, "upper")}
-    common.update(settings=settings, prior=prior, workers=worker_count(workers))
-    problem: Problem
-    if covariance is not None:
-        from condbias._dense import dense_problem
 
-        problem = dense_problem(units, covariance, None, labels, common)
-    else:
-        stratum, groups = (None, None) if group is None else factorize(units.names(group, "group"), "group")
-        if prior is not None:
-            prior.check_names(groups)
-        problem = StratifiedProblem(
-            error=errors,
-            stratum=stratum,
-            coefficients=1 if groups is None else len(groups),
-            coefficient_names=groups,
-            **units.describe(labels),
-            **common,
-        )
+def fit_independent(
+    units: Units,
+    error: Floats | None,
+    lower: Floats | None,
+    upper: Floats | None,
+    group: Any,
+    labels: Any,
+    settings: Settings,
+    prior: Prior | None,
+    workers: Any,
+) -> Fit:
+    """The consensus of results without a covariance matrix, whose numbers have been read."""
+    stratum, groups = (None, None) if group is None else factorize(units.names(group, "group"), "group")
+    if prior is not None:
+        prior.check_names(groups)
+    problem = StratifiedProblem(
+        settings=settings,
+        replicates=units.replicates,
+        units=units.count,
+        coefficients=1 if groups is None else len(groups),
+        batched=units.batched,
+        workers=worker_count(workers),
+        value=units.value,
+        lower=lower,
+        upper=upper,
+        labels=units.labels(labels),
+        index=units.index,
+        prior=prior,
+        coefficient_names=groups,
+        error=error,
+        stratum=stratum,
+    )
     return Fit(problem, units.pending)

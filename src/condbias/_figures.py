@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import Any, NoReturn, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 import numpy as np
 
@@ -29,18 +29,10 @@ def quietly(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Re
 class LazyFigures:
     """An immutable view of a problem's figures: those of its fit, or of each of some deletions."""
 
+    __slots__ = ("__weakref__", "_deletions", "_known", "_problem")
     _problem: Problem
     _deletions: Deletions | None
     _known: dict[str, Array]
-
-    def _hold(self, problem: Problem, deletions: Deletions | None, **others: Any) -> None:
-        self.__dict__.update(_problem=problem, _deletions=deletions, _known={}, **others)
-
-    def __setattr__(self, name: str, value: object) -> NoReturn:
-        raise AttributeError(f"{type(self).__name__} is immutable.")
-
-    def __delattr__(self, name: str) -> NoReturn:
-        raise AttributeError(f"{type(self).__name__} is immutable.")
 
     def _compute(self, names: Sequence[str]) -> None:
         """Evaluate together those that are not known yet."""
@@ -56,8 +48,15 @@ class LazyFigures:
         if name == "status":
             self._compute([name])
         elif name not in self._known:
-            self._known.update(self._problem.evaluate([name], self._deletions))
+            self._known |= self._problem.evaluate((name,), self._deletions)
         return self._known[name]
+
+    def _together(self, names: Sequence[str]) -> list[Array]:
+        """`_rows` of figures other than `status`, from one evaluation."""
+        known = self._known
+        if missing := [name for name in names if name not in known]:
+            known.update(self._problem.evaluate(missing, self._deletions))
+        return [known[name] for name in names]
 
     def _array(self, name: str) -> Array:
         return self._shaped(self._rows(name))
@@ -65,7 +64,7 @@ class LazyFigures:
     def _shaped(self, rows: Array) -> Array:
         """A read-only view, which has a leading axis only in a batch."""
         view: Array = rows[:] if self._problem.batched else rows[0]
-        view.flags.writeable = False
+        view.setflags(False)
         return view
 
 

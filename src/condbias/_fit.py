@@ -14,6 +14,7 @@ from condbias._figures import LazyFigures, quietly, risk_may_fail
 from condbias._influence import Influence
 from condbias._inputs import as_labels, as_selection, check_index, factorize
 from condbias._intervals import consensus_half_width, quantile
+from condbias._path import DeletionPath, deletion_path
 from condbias._problem import Deletions, Problem
 from condbias._status import Status
 from condbias._types import Array, Figure, Floats, Pending
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from condbias._forward import ForwardSearch
     from condbias._group_summary import GroupSummary
     from condbias._overview import Overview
-    from condbias._path import DeletionPath
     from condbias._scores import Scores
     from condbias._subsets import Subset
 
@@ -33,11 +33,13 @@ _SPREAD = ("chi2", "chi2_dof", "scatter", "added_scatter", "information")
 class Fit(LazyFigures):
     """A fitted model. It is immutable and picklable, and in a batch every figure gains a leading axis."""
 
+    __slots__ = ()
+
     def __init__(self, problem: Problem, pending: Pending = ()) -> None:
-        self._hold(problem, None)
-        self._known.update(problem.start(_first_figures(problem), pending))
-        status = self._known.pop("status") if risk_may_fail(problem) else self._known["status"]
-        if problem.settings.strict and np.count_nonzero(status):
+        known = problem.start(_first_figures(problem), pending)
+        self._problem, self._deletions, self._known = problem, None, known
+        status = known.pop("status") if risk_may_fail(problem) else known["status"]
+        if problem.settings.strict and (status.any() if problem.batched else status.item()):
             self._report_failures(status[:, 0])
 
     def _report_failures(self, status: Array) -> None:
@@ -205,14 +207,11 @@ class Fit(LazyFigures):
         problem = self._problem
         return Fit(problem.without(as_selection(positions, problem.replicates, problem.units, problem.index)))
 
-    @quietly
     def deletion_path(self, steps: int, rerank: bool = False) -> DeletionPath:
         """Delete the `steps` most influential exact units one after another.
 
         They go in the order of their influence on this fit or, with `rerank`, on the fit that is left.
         """
-        from condbias._path import deletion_path
-
         return deletion_path(self._problem, steps, rerank)
 
     @quietly

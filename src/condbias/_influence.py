@@ -17,10 +17,10 @@ class Influence(LazyFigures, Tabular):
     leaves undetermined is NaN, and `status` says why.
     """
 
-    _labels: Array | None
+    __slots__ = ("_labels",)
 
     def __init__(self, problem: Problem, deletions: Deletions, labels: Array | None) -> None:
-        self._hold(problem, deletions, _labels=labels)
+        self._problem, self._deletions, self._known, self._labels = problem, deletions, {}, labels
 
     def __len__(self) -> int:
         assert self._deletions is not None

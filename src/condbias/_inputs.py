@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 
 from condbias._kernels.figures import LIMIT
+from condbias._kernels.labels import number_labels
 from condbias._kernels.memory import copied_rows, empty_rows
 from condbias._text import clipped, printable
 from condbias._types import Array, Flags, Floats, Positions
 
 # Below this many numbers a copy is made at once rather than piece by piece beside the fit.
 _SMALL = 1 << 16
+_REAL = "dfe?" + np.typecodes["AllInteger"]
 _PLAIN = frozenset({float, int, bool, type(None), np.float64, np.float32, np.int64, np.int32})
 
 
@@ -27,7 +29,7 @@ def quote(label: object) -> str:
 
 def as_numbers(data: Any, name: str) -> Array:
     """A real array, which may share memory with `data`. Whatever is masked or null becomes NaN."""
-    if type(data) is np.ndarray and data.dtype.kind in "fiub" and data.itemsize <= 8:
+    if type(data) is np.ndarray and data.dtype.char in _REAL:
         return data
     try:
         with np.errstate(all="ignore"):
@@ -147,6 +149,8 @@ class Units:
 
     def _keep(self, array: Array, data: Any, name: str) -> Floats:
         """The array that was read from `data`, which is a copy already if that was a list or masked."""
+        if array is data and array.ndim == 1:
+            return copied_rows(array)
         if array is not data:
             self.note_index(data, name)
             if isinstance(data, list | tuple) or _is_masked(data):
@@ -189,21 +193,25 @@ class Units:
         self.note_index(data, name)
         return array
 
-    def describe(self, labels: Any) -> dict[str, Any]:
-        """A problem's fields for its shape and labels. Call this after every other input has been seen."""
+    def labels(self, labels: Any) -> Array | None:
+        """Those given, or else the pandas index. Call this after every other input has been seen."""
         if labels is not None:
-            labels = self.names(labels, "labels")
-        elif self.index is not None:
-            labels = as_labels(self.index, "labels", self.count)
+            return self.names(labels, "labels")
+        return None if self.index is None else as_labels(self.index, "labels", self.count)
+
+    def describe(self, labels: Any) -> dict[str, Any]:
+        """A problem's fields for its shape and labels."""
         shape = {"replicates": self.replicates, "units": self.count, "batched": self.batched}
-        return {**shape, "value": self.value, "labels": labels, "index": self.index}
+        return {**shape, "value": self.value, "labels": self.labels(labels), "index": self.index}
 
 
 def as_labels(data: Any, name: str, count: int) -> Array:
     """A private array of `count` labels of any kind."""
     if isinstance(data, str):
         raise ValueError(f"{name} is the text {quote(data)}. Pass the column itself: a label for each unit.")
-    if isinstance(data, list | tuple) and _are_small_numbers(data):
+    if type(data) is np.ndarray:
+        array = data.copy()
+    elif isinstance(data, list | tuple) and _are_small_numbers(data):
         array = np.array(data)
     elif isinstance(data, Sequence) and not isinstance(data, range):
         array = np.fromiter(data, dtype=object, count=len(data))
@@ -229,22 +237,16 @@ def _are_small_numbers(labels: Sequence[Any]) -> bool:
 
 def factorize(labels: Array, name: str) -> tuple[Positions, Array]:
     """Number the labels in order of first appearance. Returns each unit's number, and the distinct labels."""
-    count = len(labels)
-    if labels.dtype.kind in "iu" and labels.min() >= 0 and labels.max() < 4 * count:
-        earliest = np.full(int(labels.max()) + 1, count)
-        np.minimum.at(earliest, labels, np.arange(count))
-        first_of_unit = earliest[labels]
-    else:
-        seen: dict[Any, int] = {}
-        try:
-            first_of_unit = np.fromiter(map(seen.setdefault, labels.tolist(), range(count)), np.intp, count)
-        except TypeError:
-            raise ValueError(f"{name} holds labels that cannot be compared. Use text or numbers.") from None
-        for label, position in seen.items():
+    try:
+        codes, firsts = number_labels(labels)
+    except TypeError:
+        raise ValueError(f"{name} holds labels that cannot be compared. Use text or numbers.") from None
+    distinct = labels[firsts]
+    if labels.dtype.kind not in "iubSU":
+        for label, position in zip(distinct.tolist(), firsts.tolist(), strict=True):
             if label is None or _is_pandas_null(label) or label != label:
                 raise ValueError(f"{name} is missing at row {position}. Give every unit a label.")
-    is_first = first_of_unit == np.arange(count)
-    return (np.cumsum(is_first) - 1)[first_of_unit], labels[is_first]
+    return codes, distinct
 
 
 def as_selection(positions: Any, replicates: int, count: int, index: Any = None) -> Flags:
@@ -326,6 +328,8 @@ def _one_number(given: Any, name: str, pointer: str = "") -> float:
 
 def worker_count(workers: Any) -> int:
     """-1 means one for each processor that this process may use."""
-    if isinstance(workers, (int, np.integer)) and workers == -1:
+    if type(workers) is int and workers > 0:
+        return workers
+    if isinstance(workers, int | np.integer) and workers == -1:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return whole_number(workers, "workers", 1)

@@ -8,8 +8,12 @@ from typing import Any
 import numpy as np
 
 from condbias._inputs import whole_number
-from condbias._problem import MOST_SECONDS, Deletions, Problem
+from condbias._kernels import path
+from condbias._kernels.figures import new_outputs
+from condbias._problem import ALWAYS_QUICK, MOST_SECONDS, Deletions, Problem
+from condbias._stratified import StratifiedProblem
 from condbias._tabular import Tabular
+from condbias._threads import carry_on
 from condbias._types import Array, Flags, Floats, Positions
 
 _FIGURES = ("estimate", "risk", "std_error")
@@ -42,50 +46,60 @@ class DeletionPath(Tabular):
 
 def deletion_path(problem: Problem, steps: int, rerank: bool) -> DeletionPath:
     steps = whole_number(steps, "steps", 0)
-    exact = np.broadcast_to(problem.exact(), (problem.replicates, problem.units))
-    most = problem.units if problem.batched else int(exact.sum())
-    if steps > most:
-        raise ValueError(f"steps is {steps}, but there are only {most} exact results to delete.")
-    each = Deletions(problem.units)
-    seconds = (
-        5e-9 * problem.units + problem.seconds(_FIGURES, None) + rerank * problem.seconds(["bias"], each)
-    )
-    if steps * seconds > MOST_SECONDS:
+    if steps > problem.units:
+        raise _too_many(problem, steps)
+    _refuse_endless(problem, steps, rerank)
+    removed = _reranked(problem, steps) if rerank else _leaders(problem, steps)
+    if steps and not problem.batched and removed[0, -1] < 0:
+        raise _too_many(problem, steps)
+    figures = _follow(problem, removed)
+    bias, largest = path.shifts(figures["estimate"])
+    labels = removed if problem.labels is None else problem.labels[removed]
+    arrays = removed, labels, bias, figures["estimate"], figures["risk"], figures["std_error"]
+    if problem.batched:
+        return DeletionPath(*arrays, largest[:, 0])
+    return DeletionPath(*[rows[0] for rows in arrays], largest.item())  # type: ignore[call-arg]
+
+
+def _too_many(problem: Problem, steps: int) -> ValueError:
+    most = problem.units if problem.batched else int(problem.exact().sum())
+    return ValueError(f"steps is {steps}, but there are only {most} exact results to delete.")
+
+
+def _refuse_endless(problem: Problem, steps: int, rerank: bool) -> None:
+    if problem.units <= ALWAYS_QUICK:
+        return
+    seconds = 5e-9 * problem.units + problem.seconds(_FIGURES, None)
+    if steps * (seconds + rerank * problem.seconds(["bias"], Deletions(problem.units))) > MOST_SECONDS:
         raise ValueError(
             f"A path of {steps:,} steps would take over an hour, which is the limit. "
             "Take fewer steps, or delete many units at once with without(...)."
         )
-    if rerank:
-        removed = np.empty((problem.replicates, steps), dtype=np.intp)
-        for step in range(steps):
-            gone = _flags(removed[:, :step], problem.units)
-            left = problem.without(gone) if step else problem
-            removed[:, step : step + 1] = _most_influential(left, exact & ~gone, 1)
-    else:
-        removed = _most_influential(problem, exact, steps)
-
-    figures = _follow_batch(problem, removed) if problem.batched else _follow_one(problem, removed[0])
-    bias = figures["estimate"][:, :1] - figures["estimate"]
-    labels = removed if problem.labels is None else problem.labels[removed]
-    largest = np.nan_to_num(np.abs(bias), nan=-1.0).argmax(axis=1)
-    fields: dict[str, Any] = {"removed": removed, "labels": labels, "bias": bias, **figures}
-    if problem.batched:
-        return DeletionPath(**fields, largest_shift=largest)
-    return DeletionPath(**{name: rows[0] for name, rows in fields.items()}, largest_shift=int(largest[0]))
 
 
-def _most_influential(problem: Problem, eligible: Flags, count: int) -> Positions:
-    """By falling influence, ties by position; undetermined deletions come last, and -1 after them."""
-    bias = problem.evaluate(["bias"], Deletions(problem.units))["bias"]
-    key = np.where(eligible, np.fmin(-np.abs(bias), 1.0), 2.0)
-    if count == 1:
-        order = key.argmin(axis=1)[:, None]
-    elif len(key) == 1 and count:
-        contenders = np.flatnonzero(key[0] <= np.partition(key[0], count - 1)[count - 1])
-        order = contenders[key[0, contenders].argsort(kind="stable")][None, :count]
-    else:
-        order = key.argsort(axis=1, kind="stable")[:, :count]
-    return np.where(np.take_along_axis(eligible, order, axis=1), order, -1)
+def _leaders(problem: Problem, count: int) -> Positions:
+    return path.leaders(problem, problem.evaluate(["bias"], Deletions(problem.units))["bias"], count, carry_on)
+
+
+def _reranked(problem: Problem, steps: int) -> Positions:
+    removed = np.empty((problem.replicates, steps), dtype=np.intp)
+    for step in range(steps):
+        left = problem.without(_flags(removed[:, :step], problem.units)) if step else problem
+        removed[:, step : step + 1] = _leaders(left, 1)
+    return removed
+
+
+def _follow(problem: Problem, removed: Positions) -> dict[str, Floats]:
+    """Plain means take one pass for all steps, and other replicates a refit for each."""
+    figures = new_outputs(problem, _FIGURES, removed.shape[1] + 1)
+    others: slice | list[int] = slice(None)
+    if isinstance(problem, StratifiedProblem):
+        others = path.follow_means(problem, removed, figures, carry_on)
+    if others:
+        refits = _follow_batch(problem, removed) if problem.batched else _follow_one(problem, removed[0])
+        for name, rows in figures.items():
+            rows[others] = refits[name][others]
+    return figures
 
 
 def _flags(removed: Positions, units: int) -> Flags:

@@ -43,7 +43,7 @@ class Prior:
     ) -> None:
         if (mean is None) != (covariance is None):
             raise ValueError("A prior on the coefficients needs both `mean` and `covariance`.")
-        if (sigma is None) != (np.ndim(dof) == 0 and dof == 0):
+        if (sigma is None) != (isinstance(dof, int | float | np.number) and dof == 0):
             raise ValueError("A prior on σ needs both `sigma` and a positive `dof`.")
         fields = {
             "mean": None if mean is None else _checked_mean(mean),
@@ -65,8 +65,8 @@ class Prior:
         covariance = self.covariance
         return covariance is None or covariance.ndim < 2 or np.count_nonzero(covariance) == len(covariance)
 
-    def marginals(self, count: int) -> tuple[Floats, Floats] | None:
-        """The mean and variance of each of `count` coefficients, or None for a prior on σ alone."""
+    def marginals(self, count: int) -> Floats | None:
+        """A row of means and a row of variances for `count` coefficients, or None for a prior on σ alone."""
         if self.mean is None or self.covariance is None:
             return None
         for name, array in (("mean", self.mean), ("covariance", self.covariance)):
@@ -76,7 +76,9 @@ class Prior:
                     "Give one entry for each column of X, or for each group."
                 )
         variance = np.diag(self.covariance) if self.covariance.ndim == 2 else self.covariance
-        return np.full(count, self.mean), np.full(count, variance)
+        marginals = np.empty((2, count))
+        marginals[0], marginals[1] = self.mean, variance
+        return marginals
 
     def rows(self, count: int) -> Floats | None:
         """The prior as `count` exact rows (X, y) of unit variance, with X upper triangular."""
@@ -92,11 +94,15 @@ class Prior:
             return np.column_stack([design, design @ mean])
 
 
+def _within(array: Floats, low: float, high: float) -> bool:
+    return all(low <= number <= high for number in array.ravel().tolist())
+
+
 def _checked_mean(mean: Any) -> Floats:
     array = np.array(as_numbers(mean, "The prior's mean"), dtype=np.float64)
-    if array.ndim > 1 or not np.all(np.abs(array) <= LIMIT):
+    if array.ndim > 1 or not _within(array, -LIMIT, LIMIT):
         raise ValueError(f"The prior's mean must be a number or a list of numbers, each within ±{LIMIT:g}.")
-    array.flags.writeable = False
+    array.setflags(False)
     return array
 
 
@@ -107,14 +113,14 @@ def _checked_covariance(covariance: Any) -> Floats:
             f"The prior's covariance has shape {array.shape}. Give a number, a list or a square matrix."
         )
     variance = np.diag(array) if array.ndim == 2 else array
-    if not np.all((variance >= LIMIT**-2) & (variance <= LIMIT**2)):
+    if not _within(variance, LIMIT**-2, LIMIT**2):
         raise ValueError(
             f"The prior's variances must be positive, from {LIMIT**-2:g} to {LIMIT**2:g}. "
             "For a flat prior, leave it out."
         )
     if array.ndim == 2 and not _is_positive_definite(array, np.sqrt(variance)):
         raise ValueError("The prior's covariance is not symmetric positive definite. Check its correlations.")
-    array.flags.writeable = False
+    array.setflags(False)
     return array
 
 

@@ -22,7 +22,7 @@ RESIDUAL_COLUMNS = frozenset(residuals.COLUMN_NAMES)
 # Work on one replicate that would take longer than this on a current processor is refused.
 MOST_SECONDS = 3600.0
 # No figure of so few units comes near that.
-_ALWAYS_QUICK = 200
+ALWAYS_QUICK = 200
 # Inputs are copied this many numbers at a time.
 _PIECE = 1 << 17
 
@@ -40,10 +40,11 @@ class Settings(NamedTuple):
     prior_rss: float
 
 
-class Deletions(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Deletions:
     """`count` deletions: of each unit in turn, or of the units that share each number in `sets`."""
 
-    count: int  # type: ignore[assignment]
+    count: int
     sets: Positions | None = None
 
 
@@ -118,7 +119,7 @@ class Problem(ABC):
         self, names: Sequence[str], deletions: Deletions | None = None, pending: Pending = ()
     ) -> dict[str, Array]:
         """The named figures, each with a row for each replicate."""
-        if self.units > _ALWAYS_QUICK:
+        if self.units > ALWAYS_QUICK:
             for copy, source in pending:
                 copy[0] = source[0]
             self.refuse_endless(names, deletions)

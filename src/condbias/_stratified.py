@@ -29,7 +29,7 @@ class StratifiedProblem(Problem):
         if self.prior is not None and self.prior_in_use:
             marginals = self.prior.marginals(self.coefficients)
             if marginals is not None:
-                self.prior_mean, self.prior_variance = marginals[0][None], marginals[1][None]
+                self.prior_mean, self.prior_variance = marginals[:1], marginals[1:]
 
     @cached_property
     def order(self) -> Positions:
@@ -56,7 +56,7 @@ class StratifiedProblem(Problem):
             residuals.of_strata(self, outputs, tau, start, stop, poll)
             return
         stratified.run(self, outputs, deletions, self.summaries, start, stop, poll)
-        if self._lends_prior():
+        if self.prior is not None and self._lends_prior():
             self._fill_spread_without_prior(outputs, deletions, start, stop, poll)
 
     def copy_and_fill(

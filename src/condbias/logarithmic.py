@@ -4,42 +4,18 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-import numpy as np
-
 from condbias import Fit, Prior
-from condbias._inputs import Units
 from condbias._rounding import rounded
-from condbias._scaled.fit import ScaledFit
-from condbias._scaled.scale import Scale, fit_on_scale
-from condbias._types import Figure, Flags, Floats
+from condbias._scaled import LOGARITHM, ScaledFit, fit_on_scale
 
 __all__ = ["LogarithmicFit", "consensus"]
-
-
-class _Logarithm(Scale):
-    name = "log"
-    direction = 1
-    floor = 0.0
-    requirement = "is not positive, so it has no logarithm. Give a detection limit, or drop the row."
-
-    def admits(self, given: Floats) -> Flags:
-        return given > 0
-
-    def forward(self, given: Figure) -> Figure:
-        return np.log(given)
-
-    def back(self, fitted: Figure) -> Figure:
-        return np.exp(fitted)
-
-    def stretch(self, fitted: Figure) -> Figure:
-        return np.exp(fitted)
 
 
 class LogarithmicFit(ScaledFit):
     """A weighted geometric mean, in the results' own units, that reads like a `Fit`."""
 
     title = "Geometric consensus, fitted as logarithms"
-    scale = _Logarithm()
+    scale = LOGARITHM
 
     @property
     def log(self) -> Fit:
@@ -87,8 +63,5 @@ def consensus(
     >>> round(logarithmic.consensus([1, 10, 100]).estimate, 6)
     10.0
     """
-    options = {"group": group, "covariance": covariance, "method": method, "dispersion": dispersion}
-    options |= {"sigma": sigma, "prior": prior, "workers": workers}
-    return LogarithmicFit(
-        *fit_on_scale(LogarithmicFit.scale, Units(value, "value"), error, lower, upper, labels, **options)
-    )
+    options = group, labels, covariance, method, dispersion, sigma, prior, workers
+    return LogarithmicFit(*fit_on_scale(LOGARITHM, "value", (value, error, lower, upper), *options))

@@ -12,41 +12,13 @@ from typing import Any, Literal
 import numpy as np
 
 from condbias import Fit, Prior
-from condbias._inputs import Units
+from condbias._kernels.scales import DETECTION_ERRORS, LIBBY_MEAN_LIFE
 from condbias._rounding import rounded
-from condbias._scaled.fit import ScaledFit
-from condbias._scaled.results import plain
-from condbias._scaled.scale import Scale, fit_on_scale
-from condbias._types import Figure, Flags, Floats
+from condbias._scaled import FRACTION, ScaledFit, fit_on_scale, plain
+from condbias._types import Figure
 
 __all__ = ["LIBBY_MEAN_LIFE", "RadiocarbonFit", "consensus"]
 
-LIBBY_MEAN_LIFE = 8033.0
-# Ten times the reach of the method, and far short of where the weights would overflow.
-_OLDEST = 500_000
-# F14C within this many standard errors of 0 cannot be told from background (Stuiver and Polach 1977).
-_DETECTION = 2
-
-
-class _Fraction(Scale):
-    name = "F14C"
-    direction = -1
-    requirement = f"is beyond ±{_OLDEST:,} years, so it is no radiocarbon age. Correct it, or drop the row."
-
-    def admits(self, given: Floats) -> Flags:
-        return np.abs(given) <= _OLDEST
-
-    def forward(self, given: Figure) -> Figure:
-        return np.exp(given / -LIBBY_MEAN_LIFE)
-
-    def back(self, fitted: Figure) -> Figure:
-        return -LIBBY_MEAN_LIFE * np.log(np.maximum(fitted, 0.0))
-
-    def stretch(self, fitted: Figure) -> Figure:
-        return LIBBY_MEAN_LIFE / fitted
-
-    def resolves(self, fitted: Figure, std_error: Figure) -> Figure:
-        return fitted > np.fmax(_DETECTION * std_error, 0.0)
 
 
 class RadiocarbonFit(ScaledFit):
@@ -57,7 +29,7 @@ class RadiocarbonFit(ScaledFit):
     """
 
     title = "Consensus in radiocarbon years, fitted as F14C"
-    scale = _Fraction()
+    scale = FRACTION
 
     @property
     def f14c(self) -> Fit:
@@ -72,7 +44,7 @@ class RadiocarbonFit(ScaledFit):
     @property
     def minimum_age(self) -> Figure:
         """At background, the age of F14C plus 2 standard errors, a negative F14C counting as 0. Else NaN."""
-        most = np.maximum(self.fitted.estimate, 0.0) + _DETECTION * self.fitted.std_error
+        most = np.maximum(self.fitted.estimate, 0.0) + DETECTION_ERRORS * self.fitted.std_error
         return self._back(np.where(self.at_background, most, np.nan))
 
     def headline(self) -> str:
@@ -125,8 +97,5 @@ def consensus(
         raise ValueError(
             "Without `error`, `sigma` or a prior on it would be in units of F14C. Pass the errors in years."
         )
-    options = {"group": group, "covariance": covariance, "method": method, "dispersion": dispersion}
-    options |= {"sigma": sigma, "prior": prior, "workers": workers}
-    return RadiocarbonFit(
-        *fit_on_scale(RadiocarbonFit.scale, Units(age, "age"), error, lower, upper, labels, **options)
-    )
+    options = group, labels, covariance, method, dispersion, sigma, prior, workers
+    return RadiocarbonFit(*fit_on_scale(FRACTION, "age", (age, error, lower, upper), *options))

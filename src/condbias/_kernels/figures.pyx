@@ -11,47 +11,59 @@ COLUMN_NAMES = (
     "added_scatter",
 )
 LIMIT = LARGEST
-cdef dict COLUMNS = {name: column for column, name in enumerate(COLUMN_NAMES)}
+
+# The other outputs are numbered on from the columns.
+cdef enum:
+    STATUS = COLUMN_COUNT
+    SUMMARIES
+    COEF
+    COMPLETED
+    CULPRIT
+
+cdef dict NUMBERS = {
+    name: number for number, name in enumerate((*COLUMN_NAMES, "status", "summaries", "coef", "completed", "culprit"))
+}
 
 
 def new_outputs(problem, names, Py_ssize_t width):
     """An empty array for each name, with a row for each replicate."""
-    cdef Py_ssize_t count = problem.replicates
-    outputs = {}
+    cdef Py_ssize_t own, count = problem.replicates
+    cdef dict outputs = {}
+    cdef int number
     for name in names:
-        if name == "status":
-            outputs[name] = new_rows(count, width, cnp.NPY_INT8)
-        elif name == "summaries":
-            outputs[name] = new_rows(count, problem.summary_size(), cnp.NPY_DOUBLE)
-        elif name == "coef" or name == "completed":
-            outputs[name] = new_rows(count, problem.coefficients if name == "coef" else problem.units, cnp.NPY_DOUBLE)
-        else:
-            outputs[name] = new_rows(count, width, cnp.NPY_DOUBLE)
+        number, own = NUMBERS.get(name, -1), width
+        if number == SUMMARIES:
+            own = problem.summary_size()
+        elif number == COEF or number == COMPLETED:
+            own = problem.coefficients if number == COEF else problem.units
+        outputs[name] = new_rows(count, own, cnp.NPY_INT8 if number == STATUS else cnp.NPY_DOUBLE)
     return outputs
 
 
 cdef Settings settings_of(object problem) except *:
-    joint, population, quoted, additive, strict, sigma, prior_dof, prior_rss = problem.settings
-    return Settings(joint, population, quoted, additive, strict, sigma, prior_dof, prior_rss)
+    settings = problem.settings
+    cdef tuple given = <tuple>settings
+    return Settings(given[0], given[1], given[2], given[3], given[4], given[5], given[6], given[7])
 
 
 cdef Output output_of(dict arrays, Py_ssize_t width) except *:
     cdef Output output
+    cdef int number
     memset(&output, 0, sizeof(Output))
     output.width = width
     for name, array in arrays.items():
-        column = COLUMNS.get(name)
-        if column is not None:
-            output.columns[<int>column] = writable(array)
-        elif name == "status":
+        number = NUMBERS.get(name, -1)
+        if 0 <= number < COLUMN_COUNT:
+            output.columns[number] = writable(array)
+        elif number == STATUS:
             output.status = writable_codes(array)
-        elif name == "summaries":
+        elif number == SUMMARIES:
             output.summaries = writable(array)
-        elif name == "coef":
+        elif number == COEF:
             output.coef = writable(array)
-        elif name == "completed":
+        elif number == COMPLETED:
             output.completed = writable(array)
-        elif name == "culprit":
+        elif number == CULPRIT:
             output.culprit = writable_positions(array)
     return output
 

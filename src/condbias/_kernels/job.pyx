@@ -17,9 +17,8 @@ cdef void* data_of(cnp.ndarray array, int kind, int dimensions, bint writing) ex
     if array is None:
         return NULL
     cdef bint usable = cnp.PyArray_ISCARRAY(array) if writing else cnp.PyArray_ISCARRAY_RO(array)
-    if not (
-        usable and cnp.PyArray_NDIM(array) == dimensions and cnp.PyArray_EquivTypenums(cnp.PyArray_TYPE(array), kind)
-    ):
+    cdef bint alike = cnp.PyArray_TYPE(array) == kind or cnp.PyArray_EquivTypenums(cnp.PyArray_TYPE(array), kind)
+    if not (usable and alike and cnp.PyArray_NDIM(array) == dimensions):
         raise TypeError("A kernel was handed an array of the wrong type, shape or layout.")
     return cnp.PyArray_DATA(array) if cnp.PyArray_SIZE(array) else NULL
 

@@ -70,6 +70,10 @@ cdef inline double figure(
     return rss if column == CHI2 else 0.0
 
 
+cdef inline double dof_of(const Model* model, Py_ssize_t count) noexcept nogil:
+    return count - 1.0 + model.settings.prior_dof + (model.inputs.prior_mean != NULL)
+
+
 cdef inline double gain_of(double information, double variance) noexcept nogil:
     """A result's weight over that of the others: how far its deletion moves the mean, for each unit of residual."""
     return 1.0 / (information * variance - 1.0)

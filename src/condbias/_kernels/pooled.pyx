@@ -107,10 +107,6 @@ cdef Py_ssize_t summarise_pooled(
     return kept if kept >= 2 else 0
 
 
-cdef inline double dof_of(const Model* model, Py_ssize_t count) noexcept nogil:
-    return count - 1.0 + model.settings.prior_dof + (model.inputs.prior_mean != NULL)
-
-
 cdef inline void report_each(
     int column, Settings settings, const Kept* fits, Py_ssize_t count, double dof, Doubles out,
 ) noexcept nogil:

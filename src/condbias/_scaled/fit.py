@@ -14,7 +14,7 @@ from condbias._fit import Fit
 from condbias._group_summary import GroupSummary, group_summary
 from condbias._inputs import check_index
 from condbias._scaled.results import ScaledFigures, ScaledInfluence, scaled_path, scaled_scores
-from condbias._scaled.scale import Given, Scale
+from condbias._scaled.scale import Results, Scale
 from condbias._types import Figure, Floats
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class ScaledFit(ScaledFigures, ABC):
 
     fitted: Fit
     """The fit on the scale that was fitted."""
-    _given: Given
+    _given: Results
     title: ClassVar[str]
     scale: ClassVar[Scale]
     is_consensus: ClassVar[bool] = True
@@ -90,10 +90,8 @@ class ScaledFit(ScaledFigures, ABC):
             )
 
         if given.error is None:
-            with np.errstate(all="ignore"):
-                error = np.abs(
-                    self.scale.stretch(np.where(np.isnan(data.value), self.fitted.completed, data.value))
-                )
+            place = np.where(np.isnan(data.value), self.fitted.completed, data.value)
+            error = np.abs(self.scale.stretch(place))
         else:
             error = shaped(given.error)
         lower, upper = opened(given.lower, -np.inf), opened(given.upper, np.inf)
@@ -106,8 +104,7 @@ class ScaledFit(ScaledFigures, ABC):
 
     def influence(self, by: Any = None) -> ScaledInfluence:
         """What deleting each result does, or with `by` each set of results that share a label."""
-        check_index(by, "by", self._given.pandas_index, "the fit")
-        return ScaledInfluence(self.fitted.influence(by), self.scale, self.fitted)
+        return ScaledInfluence(self.fitted.influence(by), self)
 
     def without(self, positions: Any) -> Self:
         """The fit with some results deleted."""
@@ -120,7 +117,7 @@ class ScaledFit(ScaledFigures, ABC):
     @quietly
     def group_summary(self, by: Any = None) -> GroupSummary:
         """Descriptive statistics of `completed`, leaving out predictions that are not finite."""
-        check_index(by, "by", self._given.pandas_index, "the fit")
+        check_index(by, "by", self.fitted._problem.index, "the fit")
         completed = self.completed
         finite = np.where(np.isfinite(completed), completed, np.nan)
         return group_summary(finite, self.fitted.data.group if by is None else by)

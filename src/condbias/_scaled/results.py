@@ -15,7 +15,11 @@ from condbias._types import Array, Figure, Floats, Positions
 
 if TYPE_CHECKING:
     from condbias._path import DeletionPath
+    from condbias._scaled.fit import ScaledFit
     from condbias._scores import Scores
+
+# What decides whether an estimate can be stated in the user's units, and as what.
+_STATED = ("estimate", "std_error")
 
 
 def plain(figure: Figure) -> Figure:
@@ -38,8 +42,7 @@ class ScaledFigures:
         return self.scale.anchor(self.fitted.estimate, self.fitted.std_error)
 
     def _back(self, fitted: Figure) -> Figure:
-        with np.errstate(all="ignore"):
-            return plain(self.scale.back(fitted))
+        return plain(self.scale.back(fitted))
 
     def _stretched(self, figure: Figure, power: int = 1) -> Figure:
         with np.errstate(all="ignore"):
@@ -81,8 +84,11 @@ class ScaledInfluence(ScaledFigures, Tabular):
     """Reads like an `Influence`: one row for each deletion, with the figures after it."""
 
     fitted: Influence
-    scale: Scale
-    _whole: Fit
+    _whole: ScaledFit
+
+    @property
+    def scale(self) -> Scale:
+        return self._whole.scale
 
     def __len__(self) -> int:
         return len(self.fitted)
@@ -94,10 +100,8 @@ class ScaledInfluence(ScaledFigures, Tabular):
     @property
     def bias(self) -> Floats:
         """The estimate less the estimate after the deletion."""
-        whole = self._back(self.scale.anchor(self._whole.estimate, self._whole.std_error))
-        with np.errstate(all="ignore"):
-            bias: Floats = np.expand_dims(whole, -1) - self.estimate
-        return bias
+        whole, each = self._whole.fitted._together(_STATED), self.fitted._together(_STATED)
+        return self.fitted._shaped(self.scale.biases(*whole, *each))
 
     @property
     def measure(self) -> Floats:
@@ -107,7 +111,7 @@ class ScaledInfluence(ScaledFigures, Tabular):
     @property
     def ranking(self) -> Positions:
         """The rows by falling `measure`. One whose estimate cannot be stated keeps its place all the same."""
-        start = np.expand_dims(self._whole.estimate, -1)
+        start = np.expand_dims(self._whole.fitted.estimate, -1)
         return np.argsort(-distance(self.scale, start, self.fitted.estimate), axis=-1, kind="stable")
 
     @property

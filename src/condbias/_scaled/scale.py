@@ -3,95 +3,97 @@
 from __future__ import annotations
 
 import math
-from abc import ABC, abstractmethod
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from condbias._consensus import consensus
+from condbias._consensus import consensus_settings, fit_independent
 from condbias._failures import stated_cause
 from condbias._fit import Fit
 from condbias._inputs import Units, quote
+from condbias._kernels.scales import OLDEST_AGE, Mapping
 from condbias._prior import Prior
-from condbias._types import Figure, Flags, Floats
+from condbias._types import Flags, Floats
 
 
-class Scale(ABC):
-    """A monotone map from the user's units to those fitted. Callers silence floating-point warnings."""
+class Scale(Mapping):
+    """A monotone map from the user's units to those fitted."""
 
-    name: ClassVar[str]
-    direction: ClassVar[int]
-    """1 if the map rises, and -1 if it falls."""
-    floor: ClassVar[float] = -math.inf
-    """A lower bound at or below this says nothing."""
-    requirement: ClassVar[str]
-    """What is wrong with a number that is not admitted, and the remedy."""
-
-    @abstractmethod
-    def admits(self, given: Floats) -> Flags:
-        """Which finite numbers can be mapped."""
-
-    @abstractmethod
-    def forward(self, given: Figure) -> Figure: ...
-
-    @abstractmethod
-    def back(self, fitted: Figure) -> Figure: ...
-
-    @abstractmethod
-    def stretch(self, fitted: Figure) -> Figure:
-        """The user's units in one fitted unit, at this point."""
-
-    def resolves(self, fitted: Figure, std_error: Figure) -> Figure:
-        """Whether an estimate can be stated in the user's units."""
-        return True
-
-    def anchor(self, fitted: Figure, std_error: Figure) -> Figure:
-        """The fitted estimate, or NaN where it cannot be stated."""
-        return np.where(self.resolves(fitted, std_error), fitted, np.nan)
+    def __init__(self, name: str, requirement: str, *, fraction: bool) -> None:
+        super().__init__(fraction)
+        self.name = name
+        # What is wrong with a number that is refused, and the remedy.
+        self.requirement = requirement
+        # 1 if the map rises, and -1 if it falls.
+        self.direction = -1 if fraction else 1
+        # A lower bound at or below this says nothing.
+        self.floor = -math.inf if fraction else 0.0
 
 
-class Given(NamedTuple):
-    """Private copies of the inputs as given, each with one shared row or one for each replicate."""
+FRACTION = Scale(
+    "F14C",
+    f"is beyond ±{OLDEST_AGE:,.0f} years, so it is no radiocarbon age. Correct it, or drop the row.",
+    fraction=True,
+)
+LOGARITHM = Scale(
+    "log", "is not positive, so it has no logarithm. Give a detection limit, or drop the row.", fraction=False
+)
+
+
+class Results(NamedTuple):
+    """Each has one shared row, or one for each replicate."""
 
     value: Floats
     error: Floats | None
     lower: Floats | None
     upper: Floats | None
-    pandas_index: Any
 
 
 def fit_on_scale(
-    scale: Scale, units: Units, error: Any, lower: Any, upper: Any, labels: Any, **options: Any
-) -> tuple[Fit, Given]:
-    """The consensus of the mapped results, and the results as they were given."""
-    prior = options["prior"]
-    if options["covariance"] is not None or (isinstance(prior, Prior) and prior.mean is not None):
-        option = "A prior on the mean" if options["covariance"] is None else "`covariance`"
+    scale: Scale,
+    value_name: str,
+    inputs: tuple[Any, Any, Any, Any],
+    group: Any,
+    labels: Any,
+    covariance: Any,
+    method: Any,
+    dispersion: Any,
+    sigma: Any,
+    prior: Prior | None,
+    workers: Any,
+) -> tuple[Fit, Results]:
+    """The consensus of the mapped results, and a private copy of the results as they were given."""
+    value, error, lower, upper = inputs
+    if covariance is not None or (isinstance(prior, Prior) and prior.mean is not None):
+        option = "A prior on the mean" if covariance is None else "`covariance`"
         raise ValueError(
             f"{option} is not defined for a fit on the {scale.name} scale. "
             "Convert it and the results to that scale, and call cb.consensus."
         )
-    error, lower, upper = units.rows(error, "error"), units.rows(lower, "lower"), units.rows(upper, "upper")
-    units.note_index(options["group"], "group")
-    options["labels"] = units.describe(labels)["labels"]
-    for copy, source in units.pending:
-        copy[:] = source
-    given = Given(units.value, error, lower, upper, units.index)
-
-    with np.errstate(all="ignore"):
-        mapped = _mapped(scale, given)
-    beyond, reason = _beyond_scale(scale, given, units.name, options["labels"])
+    settings = consensus_settings(method, dispersion, sigma, prior, error is not None)
+    units = Units(value, value_name)
+    given = Results(
+        units.value, units.rows(error, "error"), units.rows(lower, "lower"), units.rows(upper, "upper")
+    )
+    while units.pending:
+        np.copyto(*units.pending.pop())
+    units.value, suspect = scale.values(given.value)
+    place, lower, upper = units.value, None, None
+    if given.lower is not None or given.upper is not None:
+        place, lower, upper = _mapped_bounds(scale, given, units.value)
+        suspect = True
+    error = None if given.error is None else scale.errors(given.error, place)
+    arguments = units, error, lower, upper, group, labels, settings, prior, workers
+    if not (suspect and (beyond := _beyond_scale(scale, given, units, labels))):
+        return fit_independent(*arguments), given
+    flags, reason = beyond
     if not units.batched:
-        if reason:
-            raise ValueError(reason)
-        return consensus(**{name: rows[0] for name, rows in mapped.items()}, **options), given
-    if not reason:
-        return consensus(**mapped, **options), given
+        raise ValueError(reason)
     # An infinite value fails its replicate. The warning about that would not give the real cause.
-    np.copyto(mapped["value"], np.inf, where=beyond)
-    token = stated_cause.set(f"One is replicate {beyond.any(axis=1).argmax()}. {reason}")
+    np.copyto(units.value, np.inf, where=flags)
+    token = stated_cause.set(f"One is replicate {flags.any(axis=1).argmax()}. {reason}")
     try:
-        return consensus(**mapped, **options), given
+        return fit_independent(*arguments), given
     finally:
         stated_cause.reset(token)
 
@@ -103,43 +105,40 @@ def _closed(limits: Floats | None, floor: float = -math.inf) -> Floats:
     return np.where(np.isfinite(limits) & (limits > floor), limits, np.nan)
 
 
-def _mapped(scale: Scale, given: Given) -> dict[str, Any]:
-    """Whatever `consensus` will refuse is left unmapped, so that its message is in the user's units."""
-    value = scale.forward(given.value)
-    np.copyto(value, given.value, where=np.isinf(given.value))
-    mapped, place = {"value": value}, value
-    if given.lower is not None or given.upper is not None:
-        lower, upper = _closed(given.lower), _closed(given.upper)
-        ends = [scale.forward(_closed(given.lower, scale.floor)), scale.forward(upper)][:: scale.direction]
-        # A bounded result's error is converted at its limit, or midway between two.
-        place = np.where(np.isnan(given.value), (np.fmin(*ends) + np.fmax(*ends)) / 2, value)
-        refused = (lower >= upper) | ~(np.isnan(given.value) | (np.isnan(lower) & np.isnan(upper)))
-        if refused.any():
-            mapped["value"] = np.where(refused, given.value, value)
-            ends = [np.where(refused, lower, ends[0]), np.where(refused, upper, ends[1])]
-        sides = zip(("lower", "upper"), ends, strict=True)
-        mapped |= {name: end for name, end in sides if not np.isnan(end).all()}
-    if given.error is not None:
-        mapped["error"] = given.error / scale.stretch(place)
-        np.copyto(mapped["error"], given.error, where=given.error <= 0)
-    return mapped
+@np.errstate(all="ignore")
+def _mapped_bounds(scale: Scale, given: Results, value: Floats) -> tuple[Floats, Floats | None, Floats | None]:
+    """Where each error is converted, and the mapped bounds.
+
+    Whatever the fit will refuse is left unmapped, in `value` too, so that its message is in the user's units.
+    """
+    lower, upper = _closed(given.lower), _closed(given.upper)
+    ends = [scale.forward(_closed(given.lower, scale.floor)), scale.forward(upper)][:: scale.direction]
+    # A bounded result's error is converted at its limit, or midway between two.
+    place = np.where(np.isnan(given.value), (np.fmin(*ends) + np.fmax(*ends)) / 2, value)
+    refused = (lower >= upper) | ~(np.isnan(given.value) | (np.isnan(lower) & np.isnan(upper)))
+    if refused.any():
+        np.copyto(value, given.value, where=refused)
+        ends = [np.where(refused, lower, ends[0]), np.where(refused, upper, ends[1])]
+    low, high = (None if np.isnan(end).all() else end for end in ends)
+    return place, low, high
 
 
-def _beyond_scale(scale: Scale, given: Given, value_name: str, labels: Any) -> tuple[Flags, str]:
-    """Which results cannot be mapped, and the message about the first; empty if there is none."""
+def _beyond_scale(scale: Scale, given: Results, units: Units, labels: Any) -> tuple[Flags, str] | None:
+    """Which results cannot be mapped, if any, and the message about the first."""
     inputs = {
-        value_name: given.value,
+        units.name: given.value,
         "lower bound": _closed(given.lower, scale.floor),
         "upper bound": _closed(given.upper),
     }
-    flags = {name: np.isfinite(rows) & ~scale.admits(rows) for name, rows in inputs.items()}
+    flags = {name: scale.refuses(rows) for name, rows in inputs.items()}
     beyond = np.zeros(given.value.shape, dtype=bool)
     for own in flags.values():
         beyond |= own
     if not beyond.any():
-        return beyond, ""
+        return None
     first = np.unravel_index(beyond.argmax(), beyond.shape)
     name = next(name for name, own in flags.items() if np.broadcast_to(own, beyond.shape)[first])
     number, row = np.broadcast_to(inputs[name], beyond.shape)[first], first[1]
-    label = "" if labels is None else f" ({quote(labels[row])})"
+    names = units.labels(labels)
+    label = "" if names is None else f" ({quote(names[row])})"
     return beyond, f"Row {row}{label}: the {name} {number:g} {scale.requirement}"

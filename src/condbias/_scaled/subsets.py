@@ -56,7 +56,7 @@ def most_influential(view: ScaledFit, k: int, direction: str) -> Subset:
 
 def smallest_set(view: ScaledFit, past: Any) -> Subset:
     levels = as_numbers(past, "past").astype(np.float64)
-    if (beyond := levels[~np.isnan(levels) & ~view.scale.admits(levels)]).size:
+    if (beyond := levels[view.scale.refuses(levels) | np.isinf(levels)]).size:
         raise ValueError(
             f"past is {beyond[0]:g}, which is off the {view.scale.name} scale. Choose a nearer value."
         )

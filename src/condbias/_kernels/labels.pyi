@@ -1,0 +1,3 @@
+from condbias._types import Array, Positions
+
+def number_labels(labels: Array) -> tuple[Positions, Positions]: ...

@@ -1,0 +1,9 @@
+from condbias._problem import Problem
+from condbias._stratified import StratifiedProblem
+from condbias._types import Array, Floats, Poll, Positions
+
+def leaders(problem: Problem, biases: Floats, count: int, poll: Poll) -> Positions: ...
+def follow_means(
+    problem: StratifiedProblem, removed: Positions, outputs: dict[str, Array], poll: Poll
+) -> list[int]: ...
+def shifts(estimates: Floats) -> tuple[Floats, Positions]: ...

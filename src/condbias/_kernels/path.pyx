@@ -1,0 +1,143 @@
+"""Deletion paths: which units go, and for a plain weighted mean what each step leaves."""
+
+cimport numpy as cnp
+from libc.math cimport fabs
+from libc.string cimport memcpy, memset
+
+from condbias._kernels.downdates cimport Downdate
+from condbias._kernels.figures cimport ESTIMATE, RISK, STD_ERROR, Output, output_of
+from condbias._kernels.job cimport (
+    Flags, Job, Rows, allocate, flag_row, flags_of, row, rows_of, spend, start_job, writable, writable_positions,
+)
+from condbias._kernels.memory cimport new_rows
+from condbias._kernels.pooled cimport Pool, dof_of, figure, open_pool, summarise_pooled
+from condbias._kernels.strata cimport Model, open_model
+from condbias._kernels.sums cimport Summary, merge
+
+
+cdef struct Entry:
+    double key
+    Py_ssize_t position
+
+
+cdef inline bint trails(Entry one, Entry other) noexcept nogil:
+    return (one.key < other.key) | ((one.key == other.key) & (one.position > other.position))
+
+
+cdef inline void replace_last(Entry* heap, Py_ssize_t count, Entry entry) noexcept nogil:
+    """The heap has on top the entry that trails all others, and a spare place at its end."""
+    cdef Py_ssize_t parent = 0, child = 1
+    while child < count:
+        child += (child + 1 < count) & trails(heap[child + 1], heap[child])
+        if not trails(heap[child], entry):
+            break
+        heap[parent], parent, child = heap[child], child, 2 * child + 1
+    heap[parent] = entry
+
+
+cdef void rank(
+    const double* bias, const double* value, const unsigned char* removed, Py_ssize_t units, Entry* heap,
+    Py_ssize_t count, Py_ssize_t* out,
+) noexcept nogil:
+    cdef double key
+    cdef Py_ssize_t i
+    for i in range(count + 1):
+        heap[i] = Entry(-2.0, -1)
+    for i in range(units if count else 0):
+        key = fabs(bias[i]) if bias[i] == bias[i] else -1.0
+        if key > heap[0].key and value[i] == value[i] and (removed == NULL or not removed[i]):
+            replace_last(heap, count, Entry(key, i))
+    for i in range(count - 1, -1, -1):
+        out[i] = heap[0].position
+        replace_last(heap, i, heap[i])
+
+
+def leaders(problem, biases, Py_ssize_t count, poll):
+    """The exact units by falling influence, ties by position. Undetermined deletions come last, and -1 after them."""
+    cdef list blocks = []
+    cdef Job job = start_job(blocks, poll)
+    cdef Rows bias = rows_of(biases), value = rows_of(problem.value)
+    cdef Flags removed = flags_of(problem.removed)
+    cdef Py_ssize_t replicate, replicates = problem.replicates, units = problem.units
+    positions = new_rows(replicates, count, cnp.NPY_INTP)
+    cdef Py_ssize_t* out = writable_positions(positions)
+    cdef Entry* heap = <Entry*>allocate(&job, (count + 1) * sizeof(Entry))
+    with nogil:
+        for replicate in range(replicates if count else 0):
+            rank(
+                row(bias, replicate), row(value, replicate), flag_row(removed, replicate), units, heap, count,
+                out + replicate * count,
+            )
+            spend(&job, 2.0 * units + 50.0 * count)
+    return positions
+
+
+cdef inline void report_step(const Pool* pool, const Summary* mean, Py_ssize_t count, Py_ssize_t slot) noexcept nogil:
+    cdef Downdate nothing = Downdate(1.0 / mean.information, 0.0, 0.0)
+    cdef double dof = dof_of(pool.model, count)
+    pool.output.columns[ESTIMATE][slot] = figure(ESTIMATE, pool.model.settings, mean, dof, nothing)
+    pool.output.columns[STD_ERROR][slot] = figure(STD_ERROR, pool.model.settings, mean, dof, nothing)
+    pool.output.columns[RISK][slot] = 0.0
+
+
+cdef bint follow_mean(Pool* pool, Py_ssize_t replicate, const Py_ssize_t* going, unsigned char* gone) noexcept nogil:
+    """Starts from the last step and puts the results back, so that nothing cancels. Returns whether it could."""
+    cdef const Model* model = pool.model
+    cdef const unsigned char* removed = flag_row(model.inputs.removed, replicate)
+    cdef const double* value = row(model.inputs.value, replicate)
+    cdef const double* error = row(model.inputs.error, replicate)
+    cdef Py_ssize_t step, position, steps = pool.output.width - 1, first = replicate * pool.output.width
+    cdef Summary mean
+    cdef Py_ssize_t count = summarise_pooled(pool, replicate, removed, &mean)
+    if count < steps + 2 or model.settings.additive:
+        return False
+    report_step(pool, &mean, count, first)
+    if removed == NULL:
+        memset(gone, 0, model.unit_count)
+    else:
+        memcpy(gone, removed, model.unit_count)
+    for step in range(steps):
+        gone[going[step]] = True
+    summarise_pooled(pool, replicate, gone, &mean)
+    for step in range(steps, 0, -1):
+        report_step(pool, &mean, count - step, first + step)
+        position = going[step - 1]
+        merge(&mean, Summary(value[position], 0.0, 1.0 if error == NULL else 1.0 / error[position] ** 2, 0.0))
+    return True
+
+
+def follow_means(problem, removed, dict outputs, poll):
+    """Fill the estimate, risk and std_error at each step, for the replicates that are plain means. List the others."""
+    cdef list blocks = [], others = []
+    cdef Job job = start_job(blocks, poll)
+    cdef const Py_ssize_t* going = writable_positions(removed)
+    cdef Py_ssize_t replicate, replicates = problem.replicates, steps = removed.shape[1]
+    cdef Output output = output_of(outputs, steps + 1)
+    cdef Model model
+    cdef Pool pool
+    open_model(&model, &job, problem)
+    open_pool(&pool, &model, &output)
+    cdef unsigned char* gone = <unsigned char*>allocate(&job, model.unit_count)
+    for replicate in range(replicates):
+        if not follow_mean(&pool, replicate, going + replicate * steps, gone):
+            others.append(replicate)
+        spend(&job, 4.0 * model.unit_count + 20.0 * steps)
+    return others
+
+
+def shifts(estimates):
+    """The first estimate less that at each step, and the first step at which that is largest."""
+    cdef Py_ssize_t replicate, step, replicates = len(estimates), width = estimates.shape[1]
+    biases, steps = new_rows(replicates, width, cnp.NPY_DOUBLE), new_rows(replicates, 1, cnp.NPY_INTP)
+    cdef const double* estimate = rows_of(estimates).data
+    cdef double* bias = writable(biases)
+    cdef Py_ssize_t* largest = writable_positions(steps)
+    cdef double most
+    for replicate in range(replicates):
+        most, largest[replicate] = -1.0, 0
+        for step in range(width):
+            bias[step] = estimate[0] - estimate[step]
+            if fabs(bias[step]) > most:
+                most, largest[replicate] = fabs(bias[step]), step
+        estimate, bias = estimate + width, bias + width
+    return biases, steps
