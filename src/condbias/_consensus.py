@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any, Literal
 
 from condbias._fit import Fit
@@ -87,6 +88,12 @@ def consensus(
 
 
 def consensus_settings(method: Any, dispersion: Any, sigma: Any, prior: Any, quoted: bool) -> Settings:
+    if sigma is None and prior is None and type(method) is type(dispersion) is str:
+        return _usual_settings(method, dispersion, None, None, quoted)
+    return _checked_settings(method, dispersion, sigma, prior, quoted)
+
+
+def _checked_settings(method: Any, dispersion: Any, sigma: Any, prior: Any, quoted: bool) -> Settings:
     additive = choice(dispersion, "dispersion", ("multiplicative", "additive")) == "additive"
     settings = make_settings(method, sigma, prior, population=False, quoted=quoted, additive=additive)
     if additive and (sigma is not None or not quoted):
@@ -97,6 +104,9 @@ def consensus_settings(method: Any, dispersion: Any, sigma: Any, prior: Any, quo
             "A consensus takes independent priors on its groups. Give the prior a list of variances."
         )
     return settings
+
+
+_usual_settings = cache(_checked_settings)
 
 
 def fit_independent(

@@ -31,6 +31,8 @@ def as_numbers(data: Any, name: str) -> Array:
     """A real array, which may share memory with `data`. Whatever is masked or null becomes NaN."""
     if type(data) is np.ndarray and data.dtype.char in _REAL:
         return data
+    if type(data) is float or (type(data) is int and abs(data) < LIMIT):
+        return np.array(data, dtype=np.float64)
     try:
         with np.errstate(all="ignore"):
             return _convert(data)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ class Prior:
     ) -> None:
         if (mean is None) != (covariance is None):
             raise ValueError("A prior on the coefficients needs both `mean` and `covariance`.")
-        if (sigma is None) != (isinstance(dof, int | float | np.number) and dof == 0):
+        if (sigma is None) != (isinstance(dof, Number) and dof == 0):
             raise ValueError("A prior on σ needs both `sigma` and a positive `dof`.")
         fields = {
             "mean": None if mean is None else _checked_mean(mean),

@@ -107,7 +107,7 @@ class Problem(ABC):
 
     def start(self, names: Sequence[str], pending: Pending = ()) -> dict[str, Array]:
         """The first evaluation, which also makes the `pending` copies of the inputs."""
-        figures = self.evaluate([*names, "summaries"] if self.summary_size() else names, None, pending)
+        figures = self.evaluate((*names, "summaries") if self.summary_size() else names, None, pending)
         self.summaries = figures.pop("summaries", None)
         return figures
 
