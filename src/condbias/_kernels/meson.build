@@ -44,7 +44,6 @@ kernels = [
   'gls_additive',
   'gls_reports',
   'dense',
-  'finishing',
   'labels',
   'path',
   'scales',
