@@ -46,7 +46,13 @@ MISTAKES = [
         CONSENSUS,
     ),
     ("the upper median", "sums.pyx", "0.5 * (below + values[middle])", "values[middle]", CONSENSUS),
-    ("a deletion keeps its freedom", "pooled.pyx", "count - 2.0 +", "count - 1.0 +", CONSENSUS),
+    (
+        "a deletion keeps its freedom",
+        "pooled.pyx",
+        "dof_of(pool.model, count - 1)\n",
+        "dof_of(pool.model, count)\n",
+        CONSENSUS,
+    ),
     (
         "the first peak in sigma",
         "joint.pyx",

@@ -72,7 +72,9 @@ def consensus(
     >>> print(fit.influence().ranking[0])
     2
     """
-    settings = consensus_settings(method, dispersion, sigma, prior, error is not None or covariance is not None)
+    settings = consensus_settings(
+        method, dispersion, sigma, prior, error is not None or covariance is not None
+    )
     if covariance is not None and (error is not None or group is not None):
         other = "`group`" if error is None else "`error`, whose squares belong on its diagonal"
         raise ValueError(f"`covariance` cannot be combined with {other}. Drop one of them.")

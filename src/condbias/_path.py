@@ -78,7 +78,9 @@ def _refuse_endless(problem: Problem, steps: int, rerank: bool) -> None:
 
 
 def _leaders(problem: Problem, count: int) -> Positions:
-    return path.leaders(problem, problem.evaluate(["bias"], Deletions(problem.units))["bias"], count, carry_on)
+    return path.leaders(
+        problem, problem.evaluate(["bias"], Deletions(problem.units))["bias"], count, carry_on
+    )
 
 
 def _reranked(problem: Problem, steps: int) -> Positions:

@@ -20,7 +20,6 @@ from condbias._types import Figure
 __all__ = ["LIBBY_MEAN_LIFE", "RadiocarbonFit", "consensus"]
 
 
-
 class RadiocarbonFit(ScaledFit):
     """A consensus in years that reads like a `Fit`.
 

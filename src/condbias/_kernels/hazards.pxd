@@ -18,7 +18,7 @@ cdef extern from *:
 
 
 cdef enum:
-    TERMS = 14
+    TERMS = 15
     SERIES_COUNT = 137
 
 

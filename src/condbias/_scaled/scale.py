@@ -106,7 +106,9 @@ def _closed(limits: Floats | None, floor: float = -math.inf) -> Floats:
 
 
 @np.errstate(all="ignore")
-def _mapped_bounds(scale: Scale, given: Results, value: Floats) -> tuple[Floats, Floats | None, Floats | None]:
+def _mapped_bounds(
+    scale: Scale, given: Results, value: Floats
+) -> tuple[Floats, Floats | None, Floats | None]:
     """Where each error is converted, and the mapped bounds.
 
     Whatever the fit will refuse is left unmapped, in `value` too, so that its message is in the user's units.

@@ -1,0 +1,78 @@
+"""A consensus of exact results is summed in blocks and tiles, whose edges must not show."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import condbias as cb
+from condbias import Status
+
+
+def results(shape, seed=0):
+    rng = np.random.default_rng(seed)
+    error = rng.lognormal(0, 0.7, shape)
+    return 1e9 + 2 * error * rng.normal(size=shape), error
+
+
+@pytest.mark.parametrize("n", [511, 512, 513, 1500])
+@pytest.mark.parametrize("quoted", [True, False])
+def test_long_tables_match_exact_arithmetic(n, quoted):
+    value, error = results(n)
+    error = error if quoted else np.ones(n)
+    weights, values = [Fraction(1 / own**2) for own in error], list(map(Fraction, value))
+    mean = sum(map(Fraction.__mul__, weights, values)) / sum(weights)
+    chi2 = sum(weight * (own - mean) ** 2 for weight, own in zip(weights, values, strict=True))
+    fit = cb.consensus(value, error if quoted else None)
+    assert abs(fit.estimate - mean) <= math.ulp(1e9)
+    assert_allclose(fit.chi2, float(chi2), rtol=1e-14)
+    for row in (0, 510, n - 1):
+        bias = weights[row] * (values[row] - mean) / (sum(weights) - weights[row])
+        assert_allclose(fit.influence().bias[row], float(bias), rtol=1e-11)
+
+
+@pytest.mark.parametrize("row", [0, 511, 512, 1499])
+@pytest.mark.parametrize("name", ["value", "error"])
+def test_a_dominant_result_is_refitted_in_any_block(name, row):
+    data = dict(zip(("value", "error"), results(1500), strict=True))
+    data[name][row] = 4e19 if name == "value" else 1e-9
+    rest = cb.consensus(**{key: np.delete(array, row) for key, array in data.items()})
+    influence = cb.consensus(**data).influence()
+    assert_allclose(influence.estimate[row], rest.estimate, rtol=2e-16)
+    assert_allclose(influence.std_error[row], rest.std_error, rtol=1e-13)
+
+
+@pytest.mark.parametrize("n", [57, 700])
+@pytest.mark.filterwarnings("ignore::condbias.FitWarning")
+def test_odd_replicates_anywhere_in_a_tile_leave_the_others_alone(n):
+    value, error = results((1300, n))
+    clean = cb.consensus(value, error)
+    odd = [0, 31, 32, 33, 70, 1299]
+    value[odd, -1] = [np.nan, 1e61, np.inf, np.nan, -1e61, np.nan]
+    error[70] = 1e59
+    fit, others = cb.consensus(value, error), np.delete(np.arange(1300), odd)
+    assert fit.status[odd].tolist() == [0, Status.BAD_VALUE, Status.BAD_VALUE, 0, Status.BAD_VALUE, 0]
+    assert_array_equal(fit.data.value, value)
+    assert_array_equal(fit.estimate[others], clean.estimate[others])
+    assert_array_equal(fit.influence().std_error[others], clean.influence().std_error[others])
+
+
+@pytest.mark.parametrize("prior", [None, cb.Prior(1e9, 4, sigma=1, dof=2)])
+@pytest.mark.parametrize("rerank", [False, True])
+def test_each_step_of_a_path_is_the_fit_without_its_results(rerank, prior):
+    value, error = results(12)
+    value[3] = 4e19
+    fit = cb.consensus(value, error, prior=prior).without(7)
+    path = fit.deletion_path(9, rerank)
+    for step in range(10):
+        refit = fit.without(path.removed[:step])
+        assert_allclose(path.estimate[step], refit.estimate, rtol=4e-16)
+        assert_allclose(path.std_error[step], refit.std_error, rtol=1e-13)
+
+
+@pytest.mark.parametrize("steps", [1, 2, 37, 300])
+def test_a_path_follows_the_ranking_with_ties_by_position(steps):
+    fit = cb.consensus(np.random.default_rng(steps).integers(9, size=300), 1.0)
+    assert_array_equal(fit.deletion_path(steps).removed, fit.influence().ranking[:steps])
