@@ -1,4 +1,4 @@
-"""Small pairwise fits are served from a pattern that replicates may share. `without` takes the general route."""
+"""Small pairwise fits come from a pattern that replicates may share. `without` takes the general route."""
 
 import numpy as np
 import pytest

@@ -8,6 +8,7 @@ from typing import ParamSpec, TypeVar
 
 import numpy as np
 
+from condbias._kernels.memory import read_only
 from condbias._problem import RESIDUAL_COLUMNS, Deletions, Problem
 from condbias._types import Array
 
@@ -63,9 +64,7 @@ class LazyFigures:
 
     def _shaped(self, rows: Array) -> Array:
         """A read-only view, which has a leading axis only in a batch."""
-        view: Array = rows[:] if self._problem.batched else rows[0]
-        view.setflags(False)
-        return view
+        return read_only(rows[:] if self._problem.batched else rows[0])
 
 
 def risk_may_fail(problem: Problem) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from condbias._figures import LazyFigures
+from condbias._kernels.memory import read_only
 from condbias._problem import Deletions, Problem
 from condbias._tabular import Tabular
 from condbias._types import Array, Floats, Positions
@@ -29,9 +30,7 @@ class Influence(LazyFigures, Tabular):
     @property
     def labels(self) -> Array:
         """What each row deletes: the unit's label or position, or the set's label."""
-        view = np.arange(len(self)) if self._labels is None else self._labels[:]
-        view.flags.writeable = False
-        return view
+        return read_only(np.arange(len(self)) if self._labels is None else self._labels[:])
 
     @property
     def bias(self) -> Floats:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from numbers import Number
 from typing import Any
 
 import numpy as np
 
 from condbias._inputs import as_numbers, check_order, pandas_names, positive_number
 from condbias._kernels.figures import LIMIT
+from condbias._kernels.memory import read_only
 from condbias._types import Array, Floats
+
+_NUMBERS = (int, float, np.number)
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -44,7 +46,7 @@ class Prior:
     ) -> None:
         if (mean is None) != (covariance is None):
             raise ValueError("A prior on the coefficients needs both `mean` and `covariance`.")
-        if (sigma is None) != (isinstance(dof, Number) and dof == 0):
+        if (sigma is None) != (isinstance(dof, _NUMBERS) and dof == 0):
             raise ValueError("A prior on σ needs both `sigma` and a positive `dof`.")
         fields = {
             "mean": None if mean is None else _checked_mean(mean),
@@ -103,8 +105,7 @@ def _checked_mean(mean: Any) -> Floats:
     array = np.array(as_numbers(mean, "The prior's mean"), dtype=np.float64)
     if array.ndim > 1 or not _within(array, -LIMIT, LIMIT):
         raise ValueError(f"The prior's mean must be a number or a list of numbers, each within ±{LIMIT:g}.")
-    array.setflags(False)
-    return array
+    return read_only(array)
 
 
 def _checked_covariance(covariance: Any) -> Floats:
@@ -121,8 +122,7 @@ def _checked_covariance(covariance: Any) -> Floats:
         )
     if array.ndim == 2 and not _is_positive_definite(array, np.sqrt(variance)):
         raise ValueError("The prior's covariance is not symmetric positive definite. Check its correlations.")
-    array.setflags(False)
-    return array
+    return read_only(array)
 
 
 @np.errstate(all="ignore")

@@ -10,7 +10,7 @@ from condbias._kernels cimport bivariate, orthants, univariate
 from condbias._kernels.figures cimport (
     BAD_VALUE, BIAS, ESTIMATE, OK, STD_ERROR, Output, report_failed_fit, report_failure,
 )
-from condbias._kernels.job cimport Job, doubles, fill, indices
+from condbias._kernels.job cimport doubles, fill, indices
 from condbias._kernels.linear cimport Run, report_deletions, report_fit
 from condbias._kernels.pooled cimport Kept, Pool, delete_pooled, open_pool, report_pooled, summarise_pooled
 from condbias._kernels.regression cimport make_room, room_needed, state_size

@@ -107,3 +107,9 @@ def copied_rows(cnp.ndarray source):
     else:
         cnp.PyArray_CopyInto(rows.reshape((<object>source).shape), source)
     return rows
+
+
+def read_only(cnp.ndarray array):
+    """Locks the array and returns it."""
+    cnp.PyArray_CLEARFLAGS(array, cnp.NPY_ARRAY_WRITEABLE)
+    return array

@@ -100,8 +100,8 @@ cdef bint read_replicate(Pattern* pattern, Py_ssize_t replicate) noexcept nogil:
     if not all_in_range(pattern.value, pattern.lanes):
         return False
     for k in range(model.stratum_count):
-        group = &pattern.groups[k]
-        group.summary = summarise(pattern.value + group.first, pattern.weight + group.first, group[1].first - group.first)
+        group, m = &pattern.groups[k], pattern.groups[k].first
+        group.summary = summarise(pattern.value + m, pattern.weight + m, group[1].first - m)
     for j in range(pattern.predicted_count):
         own = &pattern.predicted[j]
         if own.side != 0.0:

@@ -133,11 +133,11 @@ cdef inline bint downdate_lanes(const Pattern* pattern, const Solution* solution
     return dof > 0.0 and not signs >> 63
 
 
-cdef void add_lifts(
-    Lanes* lanes, Py_ssize_t count, double gap, double start, const double* precision, const double* pull,
-    const double* spread,
-) noexcept nogil:
+cdef void add_lifts(Lanes* lanes, Py_ssize_t count, double gap, double start, const double* effects) noexcept nogil:
     """For one bound, whose standardised limit is `start` before any deletion."""
+    cdef const double* precision = effects
+    cdef const double* pull = effects + count
+    cdef const double* spread = effects + 2 * count
     cdef Series series = series_near(start)[0]
     cdef Py_ssize_t m, strays = 0
     cdef double a
@@ -184,7 +184,7 @@ cdef int delete_patterned(Pattern* pattern, Output* output, Py_ssize_t replicate
     for j in range(pattern.predicted_count):
         own = &pattern.predicted[j]
         if own.side != 0.0:
-            add_lifts(&lanes, count, own.gap, own.gap * own.precision * tau, effects, effects + count, effects + 2 * count)
+            add_lifts(&lanes, count, own.gap, own.gap * own.precision * tau, effects)
             effects += 3 * count
     for m in range(count):
         lanes.taken[m] = (lanes.taken[m] + (lift - lanes.sigma[m] * lanes.lift[m])) * pattern.normaliser[m]

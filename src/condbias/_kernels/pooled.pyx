@@ -4,7 +4,9 @@ from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from condbias._kernels.figures cimport COLUMN_COUNT, LARGEST, NO_SIGMA, OK, RISK, TAU, all_in_range, in_range, usable_variance
+from condbias._kernels.figures cimport (
+    COLUMN_COUNT, LARGEST, NO_SIGMA, OK, RISK, TAU, all_in_range, in_range, usable_variance,
+)
 from condbias._kernels.job cimport Doubles, Rows, copy_rows, fill, read_ahead, row
 from condbias._kernels.sums cimport dot, merge, settle, summarise, sums_about
 from condbias._kernels.vecmath cimport to_bits

@@ -12,7 +12,9 @@ from condbias._kernels.downdates cimport list_deletions
 from condbias._kernels.figures cimport (
     DOF, NO_SIGMA, OK, SIGMA, ADDED_SCATTER, TAU, UNDETERMINED, Output, output_of, report_failed_fit, report_failure,
 )
-from condbias._kernels.job cimport Copies, Job, copies_of, copy_rows, flag_row, positions_of, row, rows_of, spend, start_job
+from condbias._kernels.job cimport (
+    Copies, Job, copies_of, copy_rows, flag_row, positions_of, row, rows_of, spend, start_job,
+)
 from condbias._kernels.joint cimport JointSpace, add_joint, find_added_scatter, solve_joint
 from condbias._kernels.joint_changes cimport add_joint_changes
 from condbias._kernels.pairwise cimport add_pairwise, predict_fit
