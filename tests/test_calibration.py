@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import condbias as cb
+from condbias._kernels.resampling import write_largest
 from condbias._resampling import Limits, Simulator
 
 nan = np.nan
@@ -146,6 +147,15 @@ def test_a_failed_replicate_leaves_the_others_alone():
     assert np.isnan(result.p_value[1]).all()
     assert np.isnan(result.threshold()).tolist() == [False, True, False]
     assert "2 of 3 fits" in repr(result)
+
+
+@pytest.mark.parametrize("width", [1, 3, 4, 5, 57])
+def test_the_largest_magnitude_passes_over_nan(width):
+    rng = np.random.default_rng(width)
+    rows = np.where(rng.random((200, width)) < 0.3, nan, rng.normal(size=(200, width)))
+    rows[0], rows[1] = nan, 0.0
+    write_largest(rows, largest := np.empty(200))
+    assert_array_equal(largest, np.fmax.reduce(abs(rows), axis=1))
 
 
 def test_refusals():

@@ -119,6 +119,14 @@ def test_a_batch_equals_its_members_for_any_workers():
     assert "3 of 5 searches" in repr(batch)
 
 
+def test_padding_in_a_batch_has_no_label():
+    value = np.array([[1.0, 2, 3, 4, 5], [1, 2, 3, 4, nan]])
+    search = cb.consensus(value, labels=list("abcde")).forward_search()
+    assert search.order[1, -1] == -1
+    assert sorted(search.labels[1, :-1]) == list("abcd")
+    assert search.labels[1, -1] is None
+
+
 def test_bounded_results_are_refused_with_a_remedy_that_works():
     fit = cb.consensus(
         [1, 2, nan, 3, nan],

@@ -131,10 +131,8 @@ def test_a_mean_with_extreme_weights_and_values(rng, weight_decades, value_decad
     fit = cb.consensus(value, error)
     for k in (1, 2, 3, 7):
         for direction, pick in (("up", max), ("down", min)):
-            found, best = (
-                fit.most_influential(k, direction),
-                pick(combinations(range(size), k), key=mean_without),
-            )
+            found = fit.most_influential(k, direction)
+            best = pick(combinations(range(size), k), key=mean_without)
             rounding = 1e-13 * max(mean_without(members, abs(value)) for members in (best, found.positions))
             assert abs(mean_without(found.positions) - mean_without(best)) <= rounding
             assert abs(found.estimate - mean_without(best)) <= rounding
@@ -156,6 +154,12 @@ def test_a_large_mean_meets_the_condition_for_optimality(k, pattern):
     short = fit.most_influential(k - 1, "up").estimate if k > 1 else fit.estimate
     if short < found.estimate:
         assert fit.smallest_set((short + found.estimate) / 2).size == k
+
+
+@pytest.mark.parametrize("k", [1, 100, 700])
+def test_a_tie_in_a_long_run_goes_to_the_earlier_result(k):
+    value = np.arange(3000) % 4
+    assert cb.consensus(value).most_influential(k, "up").positions.tolist() == list(range(0, 4 * k, 4))
 
 
 def test_results_that_act_together_in_viri_sample_i(shared):

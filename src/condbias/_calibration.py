@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from condbias._inputs import fraction, quote, whole_number
+from condbias._kernels.resampling import write_largest
 from condbias._problem import MOST_SECONDS, Deletions, Problem
-from condbias._replicates import select
+from condbias._replicates import read_only, select, shaped
 from condbias._resampling import Simulator, is_correlated
 from condbias._rounding import rounded
 from condbias._threads import share
@@ -99,14 +100,8 @@ def calibrate(problem: Problem, replicates: int, rng: Any) -> Calibration:
                 if np.isnan(estimate)
                 else "The exact units leave no scatter to judge influence by. Pass `sigma`, if it is known."
             )
-    labels = np.arange(problem.units) if problem.labels is None else problem.labels[:]
-    arrays: list[Array] = [
-        labels,
-        *(rows if problem.batched else rows[0] for rows in (measure, p_value, largest)),
-    ]
-    for array in arrays:
-        array.flags.writeable = False
-    return Calibration(*arrays)
+    labels = read_only(np.arange(problem.units) if problem.labels is None else problem.labels)
+    return Calibration(labels, *(shaped(problem, rows) for rows in (measure, p_value, largest)))
 
 
 def _chunk_size(problem: Problem) -> int:
@@ -145,9 +140,9 @@ def _bootstrap(problem: Problem, seed: np.random.SeedSequence, largest: Floats) 
         return _scale(batch) if simulator.has_scatter else np.ones(batch.replicates)
 
     def ratios(batch: Problem) -> Floats:
-        sigma = scale(batch)
-        bias = batch.evaluate(["bias"], Deletions(batch.units))["bias"]
-        return np.fmax.reduce(np.abs(bias, out=bias), axis=1) / np.where(sigma > 0, sigma, np.nan)  # type: ignore[no-any-return]
+        sigma, measure = scale(batch), np.empty(batch.replicates)
+        write_largest(batch.evaluate(["bias"], Deletions(batch.units))["bias"], measure)
+        return measure / np.where(sigma > 0, sigma, np.nan)
 
     size = _chunk_size(problem)
 
@@ -165,6 +160,7 @@ def _bootstrap(problem: Problem, seed: np.random.SeedSequence, largest: Floats) 
             poll()
 
     share(task, -(-len(largest) // size), problem.workers)
+    # Starting a fit writes to its problem, so a copy is started.
     largest *= _TIE * scale(replace(problem))[0]
     largest[np.isnan(largest)] = np.inf
     largest.sort()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from condbias._data import Data
 from condbias._fit import Fit, additive_twin
 from condbias._group_summary import GroupSummary, group_summary
 from condbias._inputs import positive_number
-from condbias._tabular import Tabular
+from condbias._tabular import Tabular, html_paragraph
 from condbias._types import Array, Figure, Flags, Floats, Positions
 
 # For normal data: the deviation is 1.4826 MAD, and the median's variance is π/2 times the mean's.
@@ -102,7 +103,7 @@ class Comparison(Tabular):
         return "\n".join([super().__repr__(), *self.notes])
 
     def _repr_html_(self) -> str:
-        return super()._repr_html_() + "".join(f"<p>{note}</p>" for note in self.notes)
+        return super()._repr_html_() + "".join(map(html_paragraph, self.notes))
 
 
 def compare(
@@ -169,13 +170,14 @@ def compare(
         if quoted:
             rows["joint additive, with bounds"] = _row(additive_twin(whole), used)
 
-    estimate, std_error, tau, n = (
-        np.stack([np.where(failed, blank, figure) for figure in column], axis=-1)
-        for blank, column in zip(
-            _Row(np.nan, np.nan, np.nan, 0), zip(*rows.values(), strict=True), strict=True
-        )
-    )
-    return Comparison(np.array(list(rows)), estimate, std_error, tau, n, data, screen)
+    return Comparison(np.array(list(rows)), *_stacked(rows.values(), failed), data, screen)
+
+
+def _stacked(rows: Iterable[_Row], failed: Flags) -> _Row:
+    """Each figure with a last axis of estimators. It is blank in a replicate that failed."""
+    columns = zip(_Row(np.nan, np.nan, np.nan, 0), *rows, strict=True)
+    blanked = ([np.where(failed, blank, figure) for figure in figures] for blank, *figures in columns)
+    return _Row(*(np.stack(figures, axis=-1) for figures in blanked))
 
 
 def _row(fit: Fit, count: Figure) -> _Row:

@@ -40,12 +40,14 @@ class Stage(NamedTuple):
         """NaN at sizes that have no residual."""
         outside = np.where(self.size < self.coefficients, 0, self.units - self.size)
         beyond = betaincinv(np.where(outside > 0, outside, np.nan), self.size + 1, 1 - probability)
-        return -stdtrit(self.dof(), beyond / 2) / self.shrinkage()  # type: ignore[no-any-return]
+        residual: Floats = -stdtrit(self.dof(), beyond / 2) / self.shrinkage()
+        return residual
 
-    def signals(self, residual: Floats) -> Array:
+    def signals(self, residual: Floats) -> Flags:
         outside = self.units - self.size
         tail = betainc(outside, self.size + 1, 2 * stdtr(self.dof(), -residual * self.shrinkage()))
-        return tail < np.maximum(_LAST / outside**2, _ANY)  # type: ignore[no-any-return]
+        unlikely: Flags = tail < np.maximum(_LAST / outside**2, _ANY)
+        return unlikely
 
     def at(self, index: Array) -> Stage:
         return Stage(self.size[index], self.units[index], self.coefficients[index], self.known_sigma)
@@ -61,10 +63,8 @@ def find_signals(stages: Stage, residual: Floats, distant: Flags) -> tuple[Posit
     size, units, coefficients = stages.size, stages.units[:, 0], stages.coefficients[:, 0]
     watched = (2 * size >= stages.units + stages.coefficients) & distant & (residual > NEAR)
     search, step = np.nonzero(watched)
-    points, found = (
-        Stage(size[step], units[search], coefficients[search], stages.known_sigma),
-        residual[watched],
-    )
+    points = Stage(size[step], units[search], coefficients[search], stages.known_sigma)
+    found = residual[watched]
     alarms = np.flatnonzero((found * points.shrinkage() > NEAR) & points.signals(found))
     search, points, found = search[alarms], points.at(alarms), found[alarms]
 

@@ -14,8 +14,10 @@ from condbias._inputs import fraction
 from condbias._kernels import forward
 from condbias._linear import LinearProblem
 from condbias._problem import MOST_SECONDS, Deletions, Problem
+from condbias._replicates import labels_at, read_only, shaped
 from condbias._rounding import rounded
 from condbias._stratified import StratifiedProblem
+from condbias._text import counted
 from condbias._threads import share
 from condbias._types import Array, Flags, Floats, Poll, Positions
 from condbias._verdict import Judged, listed
@@ -35,7 +37,7 @@ class ForwardSearch(Judged):
     order: Positions
     """The exact units' positions in order of entry, so that any outliers come last."""
     labels: Array
-    """The labels of those positions."""
+    """The labels of those positions. Padding has the label None."""
     size: Positions
     """The number of units in each subset, from as many as there are coefficients up to all."""
     estimate: Floats
@@ -86,12 +88,11 @@ class ForwardSearch(Judged):
         if not self.signal:
             return f"The search gives no signal: it finds no outliers among the {total:,} exact units."
         count, clean = total - self.clean_size, self.estimate[self.clean_size - self.size[0]]
-        without, whole = (
-            rounded(figure, abs(self.estimate[-1] - clean)) for figure in (clean, self.estimate[-1])
-        )
+        shift = abs(self.estimate[-1] - clean)
+        without, whole = rounded(clean, shift), rounded(self.estimate[-1], shift)
         return (
-            f"The search signals at size {self.signal:,} of {total:,} and finds {count:,} "
-            f"outlier{'s' * (count > 1)}: {listed(self.labels[self.clean_size :])}. "
+            f"The search signals at size {self.signal:,} of {total:,} and finds "
+            f"{counted(count, 'outlier')}: {listed(self.labels[self.clean_size :])}. "
             f"The estimate is {whole} from all units, and {without} without outliers."
         )
 
@@ -123,9 +124,8 @@ def forward_search(problem: Problem) -> ForwardSearch:
     _refuse_endless(largest, columns)
     size = np.arange(coefficients[fitted].min(), largest + 1)
 
-    outputs: dict[str, Array] = {
-        name: np.full((problem.replicates, len(size)), np.nan) for name in ("estimate", "sigma", "distance")
-    }
+    shape = problem.replicates, len(size)
+    outputs: dict[str, Array] = {name: np.full(shape, np.nan) for name in ("estimate", "sigma", "distance")}
     place = outputs["place"] = np.full((problem.replicates, problem.units), _NEVER)
 
     def search(members: Positions, settled: Positions) -> None:
@@ -140,23 +140,18 @@ def forward_search(problem: Problem) -> ForwardSearch:
             "X is too nearly singular for a forward search to start. Centre or drop some columns."
         )
     stages = Stage(size, units[:, None], coefficients[:, None], not math.isnan(model.sigma))
-    with np.errstate(all="ignore"):
-        residual = outputs["min_deletion_residual"] = outputs["distance"] / outputs["sigma"]
-        floor = _least_distance(model, problem.settings.quoted and not stages.known_sigma)
+    residual = outputs["min_deletion_residual"] = outputs["distance"] / outputs["sigma"]
+    floor = _least_distance(model, problem.settings.quoted and not stages.known_sigma)
     signal, clean = find_signals(stages, residual, outputs["distance"] > floor)
     # Outliers push good units out as they enter. Those keep their places, so that the outliers come last.
     search(np.flatnonzero(signal), clean)
 
     order = place.argsort(axis=1)[:, :largest]
     order = np.where(np.take_along_axis(place, order, axis=1) == _NEVER, -1, order)
-    labels = order if problem.labels is None else problem.labels[order]
-    arrays = {"order": order, "labels": labels} | {name: outputs[name] for name in _CURVES}
-    for array in (size, signal, clean, *arrays.values()):
-        array.flags.writeable = False
-    fields: dict[str, Any] = {**arrays, "signal": signal, "clean_size": clean}
-    if not problem.batched:
-        fields = {name: rows[0] if rows.ndim == 2 else int(rows[0]) for name, rows in fields.items()}
-    return ForwardSearch(**fields, size=size, _stages=stages, _width=problem.units)
+    figures = {name: outputs[name] for name in _CURVES}
+    figures |= {"order": order, "labels": labels_at(problem, order), "signal": signal, "clean_size": clean}
+    fields = {name: shaped(problem, rows) for name, rows in figures.items()}
+    return ForwardSearch(**fields, size=read_only(size), _stages=stages, _width=problem.units)
 
 
 def _model(problem: Problem) -> SearchModel:
@@ -179,20 +174,17 @@ def _model(problem: Problem) -> SearchModel:
     else:
         design = np.ones((1, problem.units)) if problem.loading is None else problem.loading
         order, starts = problem.order, problem.starts
-    # A replicate with bad input is not searched, whatever it gives here.
-    with np.errstate(all="ignore"):
-        exact, variance = problem.exact(), problem.variances()
-        totals = problem.design_total(_weights(problem) if problem.target is None else problem.target)
+    totals = problem.design_total(_weights(problem) if problem.target is None else problem.target)
     return SearchModel(
-        problem.value,
-        variance,
-        design,
-        problem.target,
-        np.ascontiguousarray(totals),
-        exact,
-        order,
-        starts,
-        settings.sigma,
+        value=problem.value,
+        variance=problem.variances(),
+        design=design,
+        target=problem.target,
+        totals=np.ascontiguousarray(totals),
+        exact=problem.exact(),
+        order=order,
+        starts=starts,
+        sigma=settings.sigma,
     )
 
 
@@ -201,16 +193,16 @@ def _weights(consensus: Problem) -> Floats:
     missing = np.isnan(consensus.value) & consensus.kept()
     if consensus.settings.joint or not missing.any():
         return np.zeros((1, consensus.units))
-    return np.where(
-        missing, 1 / consensus.evaluate(["variance"], Deletions(consensus.units))["variance"], 0.0
-    )
+    variance = consensus.evaluate(["variance"], Deletions(consensus.units))["variance"]
+    return np.where(missing, 1 / variance, 0.0)
 
 
 def _least_distance(model: SearchModel, quoted: bool) -> Floats:
     """No unit is an outlier that misses the fit only by rounding, or by what its quoted error allows."""
     sizes = np.sort(np.where(model.exact, np.abs(model.value) / np.sqrt(model.variance), np.inf), axis=1)
     middle = np.take_along_axis(sizes, model.exact.sum(axis=1, keepdims=True) // 2, axis=1)
-    return np.maximum(1e-12 * middle, NEAR if quoted else 0.0)  # type: ignore[no-any-return]
+    least: Floats = np.maximum(1e-12 * middle, NEAR if quoted else 0.0)
+    return least
 
 
 def _refuse_endless(units: int, columns: int) -> None:

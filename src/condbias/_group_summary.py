@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from condbias._inputs import as_labels, factorize
+from condbias._sets import Sets
 from condbias._tabular import Tabular
 from condbias._types import Array, Floats
 
@@ -35,13 +36,9 @@ def group_summary(completed: Floats, group: Any) -> GroupSummary:
     statistics = np.empty((8, *completed.shape[:-1], 0))
     if group is not None:
         codes, distinct = factorize(as_labels(group, "by", completed.shape[-1]), "by")
-        names, order, sizes = distinct.tolist(), codes.argsort(kind="stable"), np.bincount(codes)
-        statistics = np.empty((8, *completed.shape[:-1], len(names)))
-        starts = sizes.cumsum() - sizes
-        # Groups of one size are described together.
-        for size in np.unique(sizes):
-            alike = np.flatnonzero(sizes == size)
-            statistics[..., alike] = _describe(completed[..., order[starts[alike, None] + np.arange(size)]])
+        names, statistics = distinct.tolist(), np.empty((8, *completed.shape[:-1], len(distinct)))
+        for alike, members in Sets(codes).by_size():
+            statistics[..., alike] = _describe(completed[..., members])
     count, *others = np.concatenate([statistics, _describe(completed[..., None, :])], axis=-1)
     return GroupSummary(np.fromiter([*names, "overall"], dtype=object), count.astype(np.intp), *others)
 
@@ -54,8 +51,7 @@ def _describe(values: Floats) -> Floats:
     mean = ordered.sum(axis=-1, where=present) / np.where(count > 0, count, np.nan)
     squares = np.square(ordered - mean[..., None]).sum(axis=-1, where=present)
     place = np.maximum(count - 1, 0)[..., None] * np.array([0.5, 0.25, 0.75, 0.0, 1.0])
-    below, above = (
-        np.take_along_axis(ordered, side(place).astype(np.intp), axis=-1) for side in (np.floor, np.ceil)
-    )
+    below = np.take_along_axis(ordered, np.floor(place).astype(np.intp), axis=-1)
+    above = np.take_along_axis(ordered, np.ceil(place).astype(np.intp), axis=-1)
     median, *others = np.moveaxis(below + (above - below) * (place % 1), -1, 0)
     return np.stack([count, mean, median, np.sqrt(squares / np.where(count > 1, count - 1, np.nan)), *others])

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
+from condbias._kernels.resampling import rescale
 from condbias._problem import Deletions, Problem
+from condbias._sets import Sets
 from condbias._stratified import StratifiedProblem
 from condbias._types import Flags, Floats, Positions
 
@@ -68,9 +70,12 @@ class Simulator:
     def __init__(self, problem: Problem) -> None:
         exact, bounded = problem.exact()[0], problem.bounded()[0]
         self._problem, self._observed = problem, np.flatnonzero(exact | bounded)
-        self._exact = exact[self._observed]
+        self._exact, self._has_bounds = exact[self._observed], bounded.any()
+        self._unquoted = np.isnan(problem.variances()[0, self._observed])
+        lenient = problem.settings._replace(strict=False)
+        self._template = replace(problem, lower=None, upper=None, batched=True, workers=1, settings=lenient)
         # Censoring biases the pairwise β and σ, so either method is simulated from the joint ones.
-        joint = replace(problem, settings=problem.settings._replace(joint=True, strict=False))
+        joint = replace(problem, settings=lenient._replace(joint=True))
         names = ["coef", "sigma", "completed"] + ["tau"] * problem.settings.additive
         fitted = {name: rows[0] for name, rows in joint.start(names).items()}
         self._mean = _fitted_values(problem, fitted["coef"], self._observed)
@@ -95,21 +100,17 @@ class Simulator:
                 limits.relax(rng, sign * self.values(rng, 1 + _PILOT // len(limit)), self._deviation)
                 self._sides[name] = sign, limits
 
-    def _group_directions(self) -> tuple[Positions, Positions, Positions, Floats] | None:
-        """For a consensus of several groups: the units' groups, their order, its breaks, and unit vectors."""
+    def _group_directions(self) -> tuple[Sets, Floats] | None:
+        """For a consensus of several groups: the groups, and the unit vector of each one's weighted mean."""
         problem = self._problem
-        if (
-            not isinstance(problem, StratifiedProblem)
-            or problem.settings.population
-            or problem.stratum is None
-        ):
+        stratum = problem.stratum if isinstance(problem, StratifiedProblem) else None
+        if stratum is None or problem.settings.population or not self.has_scatter:
             return None
-        _, group, counts = np.unique(problem.stratum[self._observed], return_inverse=True, return_counts=True)
-        if len(counts) == 1 or not self.has_scatter:
+        groups = Sets(np.unique(stratum[self._observed], return_inverse=True)[1])
+        if len(groups) == 1:
             return None
         root = self._deviation.min() / self._deviation
-        direction = root / np.sqrt(np.bincount(group, root**2))[group]
-        return group, group.argsort(kind="stable"), counts.cumsum() - counts, direction
+        return groups, root / np.sqrt(np.bincount(groups.numbers, root**2))[groups.numbers]
 
     def values(self, rng: np.random.Generator, count: int) -> Floats:
         """Uncensored values of the observed units."""
@@ -119,32 +120,27 @@ class Simulator:
         if self._groups is not None:
             # Influence depends on the groups' offsets, whose estimates hold noise already. Holding them
             # and σ at their estimates adds none, and makes the test exact whatever the true offsets are.
-            group, order, breaks, direction = self._groups
-            noise -= np.add.reduceat((noise * direction)[:, order], breaks, axis=1)[:, group] * direction
-            if np.isnan(self._problem.settings.sigma) and len(group) > len(breaks):
-                noise *= np.sqrt((len(group) - len(breaks)) / np.einsum("ij,ij->i", noise, noise))[:, None]
-        noise *= self._deviation
-        noise += self._mean
+            groups, direction = self._groups
+            noise -= groups.spread(groups.gather(np.add, noise * direction)) * direction
+            if np.isnan(self._problem.settings.sigma) and (dof := len(direction) - len(groups)):
+                noise *= np.sqrt(dof / np.einsum("ij,ij->i", noise, noise))[:, None]
+        rescale(noise, self._deviation, self._mean)
         return noise
 
     def report(self, rng: np.random.Generator, values: Floats, spare_exact: bool = False) -> Problem:
         """The batch in which these values are censored; with `spare_exact`, none that really were exact."""
-        problem = self._problem
-        rows = {"value": values}
-        if not self._exact.all():
-            rows = self._censored(rng, values, spare_exact)
-        changes: dict[str, Any] = {"lower": None, "upper": None}
-        changes.update({name: self._of_all_units(array) for name, array in rows.items()})
-        missing = np.isnan(problem.variances()[0, self._observed])
-        if missing.any():
-            # Where no bound came with an error, a result that becomes a bound loses its error too.
-            lost = missing | missing[~self._exact].all()
-            changes["error"] = np.repeat(np.sqrt(problem.variances()), len(values), axis=0)
-            changes["error"][:, self._observed] = np.where(
-                lost & np.isnan(rows["value"]), np.nan, np.sqrt(self._variance[self._observed])
-            )
-        settings = problem.settings._replace(strict=False)
-        return replace(problem, replicates=len(values), batched=True, workers=1, settings=settings, **changes)
+        rows = self._censored(rng, values, spare_exact) if self._has_bounds else {"value": values}
+        changes: dict[str, Any] = {name: self._of_all_units(array) for name, array in rows.items()}
+        if self._unquoted.any():
+            changes["error"] = self._errors(np.isnan(rows["value"]))
+        return replace(self._template, replicates=len(values), **changes)
+
+    def _errors(self, censored: Flags) -> Floats:
+        # Where no bound came with an error, a result that becomes a bound loses its error too.
+        lost = censored & (self._unquoted | self._unquoted[~self._exact].all())
+        errors: Floats = np.repeat(np.sqrt(self._problem.variances()), len(censored), axis=0)
+        errors[:, self._observed] = np.where(lost, np.nan, np.sqrt(self._variance[self._observed]))
+        return errors
 
     def _censored(self, rng: np.random.Generator, values: Floats, spare_exact: bool) -> dict[str, Floats]:
         names = ("lower", "upper") if len(self._between) else self._sides
@@ -185,14 +181,15 @@ def _filled_variances(problem: Problem) -> Floats:
     variances = problem.variances()
     if np.isnan(variances).any():
         variances = problem.evaluate(["variance"], Deletions(problem.units))["variance"]
-    return variances[0]  # type: ignore[no-any-return]
+    return variances.ravel()
 
 
 def _correlation_factor(problem: Problem, units: Positions) -> Floats | None:
     if not is_correlated(problem):
         return None
     block = problem.covariance[0][np.ix_(units, units)]
-    return np.linalg.cholesky(block) / np.sqrt(block.diagonal())[:, None]  # type: ignore[no-any-return]
+    factor: Floats = np.linalg.cholesky(block) / np.sqrt(block.diagonal())[:, None]
+    return factor
 
 
 def is_correlated(problem: Problem) -> TypeGuard[DenseProblem]:

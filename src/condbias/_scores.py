@@ -10,10 +10,12 @@ import numpy as np
 
 from condbias._correlated_scores import correlated_means
 from condbias._group_summary import group_summary
-from condbias._problem import Problem
+from condbias._problem import Deletions, Problem
+from condbias._replicates import shaped
+from condbias._sets import Sets, Singletons
 from condbias._stratified import StratifiedProblem
 from condbias._tabular import Tabular
-from condbias._types import Array, Flags, Floats, Positions
+from condbias._types import Array, Flags, Floats
 
 if TYPE_CHECKING:
     from condbias._dense.problem import DenseProblem
@@ -50,22 +52,6 @@ class Scores(Tabular):
         return {"label": self.labels} | {name: getattr(self, name) for name in names}
 
 
-class _Sets:
-    """Moves figures between the units and the sets that they belong to. Without `numbers` each is its own."""
-
-    def __init__(self, numbers: Positions | None) -> None:
-        self.numbers = numbers
-        if numbers is not None:
-            sizes = np.bincount(numbers)
-            self._order, self._starts = numbers.argsort(kind="stable"), sizes.cumsum() - sizes
-
-    def gather(self, combine: np.ufunc, rows: Array) -> Array:
-        return rows if self.numbers is None else combine.reduceat(rows[:, self._order], self._starts, axis=1)
-
-    def spread(self, rows: Array) -> Array:
-        return rows if self.numbers is None else rows[:, self.numbers]
-
-
 def scores(fit: Fit, by: Any) -> Scores:
     problem = fit._problem
     if not fit.is_consensus:
@@ -74,48 +60,51 @@ def scores(fit: Fit, by: Any) -> Scores:
         )
     settings, (lower, upper) = problem.settings, problem.limits()
     limited = np.isfinite(lower) | np.isfinite(upper)
-    if not isinstance(problem, StratifiedProblem) and (settings.additive or limited.any()):
+    independent = isinstance(problem, StratifiedProblem)
+    if not independent and (settings.additive or limited.any()):
         other = "bounds" if limited.any() else "additive dispersion"
         raise ValueError(
             f"scores() is not defined for `covariance` with {other}. "
             "Read influence().bias, or fit with `error`."
         )
-    others = fit.influence(by)
-    assert others._deletions is not None
-    sets = _Sets(others._deletions.sets)
+    influence = fit.influence(by)
+    deletions = influence._deletions or Deletions(problem.units)
+    sets = Singletons() if deletions.sets is None else Sets(deletions.sets)
     # ζ tests a quoted error as it stands. Only a given σ, or the want of any errors, puts a scale on it.
     scaled = not settings.quoted or not math.isnan(settings.sigma)
-    others._compute(["estimate", "std_error", *["scatter"] * scaled, *["tau"] * settings.additive])
-    centre, centre_error = others._rows("estimate"), others._rows("std_error")
-    scale = others._rows("scatter") if scaled else np.ones((1, len(others)))
+    names = ["estimate", "std_error", *["scatter"] * scaled, *["tau"] * settings.additive]
+    others = problem.evaluate(names if independent else [*names, "information"], deletions)
+    centre, centre_error = others["estimate"], others["std_error"]
+    scale = others["scatter"] if scaled else np.ones((1, deletions.count))
     counted = problem.kept() | ~sets.spread(sets.gather(np.logical_or, problem.kept()))
     exact, probability = ~np.isnan(problem.value) & counted, np.broadcast_to(np.nan, centre.shape)
 
-    with np.errstate(all="ignore"):
-        if isinstance(problem, StratifiedProblem):
-            extra = sets.spread(others._rows("tau")) ** 2 if settings.additive else np.zeros((1, 1))
-            value, own = _independent_means(problem, exact, extra, sets)
-            if (bounded := limited & counted).any():
-                law = map(sets.spread, (centre, centre_error, scale))
-                probability = sets.gather(np.fmin, _bound_probability(problem, bounded, extra, *law))
-        else:
-            matrices, sound = cast("DenseProblem", problem).covariance, ~np.isnan(fit._rows("estimate"))
-            # A failed replicate's matrix may have no inverse, unless it has served another.
-            sound |= len(matrices) == 1 and sound.any()
-            numbers = sets.spread(np.arange(len(others))[None])[0]
-            value, own, shared = correlated_means(
-                matrices, problem.value, problem.exact() & sound, exact & sound, numbers
-            )
-            own = own - 2 * shared / others._rows("information")
-        difference, uncertainty = value - centre, np.sqrt(scale * own + centre_error**2)
-        figures = (value, centre, difference, uncertainty, difference / uncertainty, probability)
-    return Scores(others.labels, *(fit._shaped(np.broadcast_to(rows, centre.shape)) for rows in figures))
+    if isinstance(problem, StratifiedProblem):
+        extra = sets.spread(others["tau"]) ** 2 if settings.additive else np.zeros((1, 1))
+        value, own = _independent_means(problem, exact, extra, sets)
+        if (bounded := limited & counted).any():
+            law = map(sets.spread, (centre, centre_error, scale))
+            probability = sets.gather(np.fmin, _bound_probability(problem, bounded, extra, *law))
+    else:
+        matrices, sound = cast("DenseProblem", problem).covariance, ~np.isnan(fit.estimate).reshape(-1, 1)
+        # A failed replicate's matrix may have no inverse, unless it has served another.
+        sound |= len(matrices) == 1 and sound.any()
+        numbers = sets.spread(np.arange(deletions.count)[None])[0]
+        fitted = problem.exact() & sound
+        value, own, shared = correlated_means(matrices, problem.value, fitted, exact & sound, numbers)
+        own = own - 2 * shared / others["information"]
+    difference, uncertainty = value - centre, np.sqrt(scale * own + centre_error**2)
+    figures = (value, centre, difference, uncertainty, difference / uncertainty, probability)
+    columns = (shaped(problem, np.broadcast_to(rows, centre.shape)) for rows in figures)
+    return Scores(influence.labels, *columns)
 
 
-def _independent_means(problem: Problem, exact: Flags, extra: Floats, sets: _Sets) -> tuple[Floats, Floats]:
+def _independent_means(
+    problem: Problem, exact: Flags, extra: Floats, sets: Sets | Singletons
+) -> tuple[Floats, Floats]:
     """Each set's weighted mean and its variance."""
     variance = problem.variances() + extra
-    if sets.numbers is None:
+    if isinstance(sets, Singletons):
         return problem.value, np.where(exact, variance, np.nan)
     weight = np.where(exact, 1 / variance, 0.0)
     total = sets.gather(np.add, weight)

@@ -17,7 +17,7 @@ from condbias._rounding import decimals, resolved, rounded
 from condbias._status import Status
 from condbias._stratified import StratifiedProblem
 from condbias._tabular import format_columns
-from condbias._text import clipped, width_of
+from condbias._text import counted, in_cell, some_of
 from condbias._types import Array, Floats, Positions
 
 Rows = list[tuple[str, str]]
@@ -27,6 +27,10 @@ _MOST_NAMED = 8
 _LEVEL = 0.05
 # Printing leaves out whatever would take longer than this many seconds.
 _PATIENCE = 5.0
+_OVERDISPERSED = (
+    "The results scatter more than their quoted errors allow, "
+    "so the standard error is widened by the Birge ratio."
+)
 _CAUSES = {
     Status.NO_SIGMA: "No degrees of freedom are left to estimate σ.",
     Status.NEGATIVE_RISK: 'The pairwise covariances give a negative risk. Use method="joint".',
@@ -56,18 +60,8 @@ def _nouns(fit: Fit) -> tuple[str, str, str]:
     return ("Consensus", "consensus", "results") if fit.is_consensus else ("Prediction", "estimate", "units")
 
 
-def _cell(text: str) -> str:
-    """A label of 30 columns at most."""
-    return clipped(text, 15 if width_of(text) > len(text) else 30)
-
-
 def listed(labels: Array) -> str:
-    names = ", ".join(_cell(quote(label)) for label in labels[:_MOST_NAMED])
-    return names if len(labels) <= _MOST_NAMED else f"{names} and {len(labels) - _MOST_NAMED:,} more"
-
-
-def _counted(count: float, noun: str) -> str:
-    return f"{count:,.12g} {noun}{'' if count == 1 else 's'}"
+    return some_of((in_cell(quote(label)) for label in labels), len(labels), _MOST_NAMED)
 
 
 def _risk_is_slow(problem: Problem) -> bool:
@@ -79,9 +73,9 @@ def influence_is_slow(problem: Problem) -> bool:
 
 
 def of_batch(fit: Fit, problem: Problem) -> Overview:
-    fits = _counted(problem.replicates, "consensus fit" if fit.is_consensus else "prediction")
+    fits = counted(problem.replicates, "consensus fit" if fit.is_consensus else "prediction")
     failed = int(np.isnan(fit.estimate).sum())
-    head = f"{fits} of {_counted(problem.units, 'unit')} each ({fit.method}); {failed:,} failed"
+    head = f"{fits} of {counted(problem.units, 'unit')} each ({fit.method}); {failed:,} failed"
     columns = {"replicate": np.arange(problem.replicates), "estimate": fit.estimate}
     if fit.is_consensus or not _risk_is_slow(problem):
         columns["std_error"] = fit.std_error
@@ -127,7 +121,7 @@ def counts(fit: Fit, data: Data) -> str:
         "deleted": data.deleted,
     }
     parts += [f"{flags.sum():,} {name}" for name, flags in others.items() if flags.any()]
-    return ", ".join(parts) + ("" if data.group is None else f"; {_counted(len(fit.coef), 'group')}")
+    return ", ".join(parts) + ("" if data.group is None else f"; {counted(len(fit.coef), 'group')}")
 
 
 def _sigma_rows(fit: Fit, problem: Problem) -> Rows:
@@ -135,7 +129,7 @@ def _sigma_rows(fit: Fit, problem: Problem) -> Rows:
         return [("σ", f"{fit.sigma:g} as given")]
     if math.isnan(fit.sigma):
         return []
-    return [("σ", f"{fit.sigma:.4g} on {_counted(fit.dof, 'degree')} of freedom")]
+    return [("σ", f"{fit.sigma:.4g} on {counted(fit.dof, 'degree')} of freedom")]
 
 
 def scatter_rows(fit: Fit, problem: Problem) -> Rows:
@@ -154,16 +148,12 @@ def scatter_rows(fit: Fit, problem: Problem) -> Rows:
     chance = float(chdtrc(fit.chi2_dof, max(fit.chi2, 0.0)))
     p_value = "p < 0.001" if chance < 0.001 else "p > 0.99" if chance > 0.99 else f"p = {chance:.2g}"
     rows = [
-        ("scatter", f"χ² = {fit.chi2:.5g} on {_counted(fit.chi2_dof, 'degree')} of freedom ({p_value})"),
+        ("scatter", f"χ² = {fit.chi2:.5g} on {counted(fit.chi2_dof, 'degree')} of freedom ({p_value})"),
         ("Birge ratio", rounded(fit.birge_ratio, fit.birge_ratio)),
     ]
     if chance >= _LEVEL:
         return [*rows, ("verdict", "The results agree within their quoted errors.")]
-    verdict = (
-        "The results scatter more than their quoted errors allow, so the standard error is widened by the "
-        "Birge ratio."
-    )
-    return [*rows, ("verdict", verdict), *_additive_rows(fit, problem)]
+    return [*rows, ("verdict", _OVERDISPERSED), *_additive_rows(fit, problem)]
 
 
 def _additive_rows(fit: Fit, problem: Problem) -> Rows:

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from condbias._text import clipped, printable, width_of
+from condbias._text import in_cell, printable, width_of
+from condbias._types import Array, Positions
 
-Columns = Mapping[str, NDArray[Any]]
+Columns = Mapping[str, Array]
 
 _PAGE_WIDTH = 80
-_CELL_WIDTH = 30
 _MAX_ROWS = 60
 _GAP = "  "
 _DOTS = "..."
@@ -27,7 +26,7 @@ class Tabular(ABC):
     __slots__ = ()
 
     @abstractmethod
-    def columns(self) -> dict[str, NDArray[Any]]:
+    def columns(self) -> dict[str, Array]:
         """The columns by name, each of shape (rows,) or, in a batch, (replicates, rows)."""
 
     def to_pandas(self) -> Any:
@@ -43,16 +42,24 @@ class Tabular(ABC):
         return format_columns(self.columns())
 
     def _repr_html_(self) -> str:
-        from html import escape
-
         cells, footer = _cells(self.columns(), _MAX_ROWS)
-        head, *body = (
-            "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
-            for position, row in enumerate(zip(*(texts for texts, _ in cells), strict=True))
-            for tag in ["td" if position else "th"]
-        )
-        table = f"<table><thead>{head}</thead><tbody>{''.join(body)}</tbody></table>"
-        return f"{table}<p>{footer}</p>" if footer else table
+        names, *rows = zip(*(texts for texts, _ in cells), strict=True)
+        head, body = _html_row(names, "th"), "".join(_html_row(row, "td") for row in rows)
+        return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>{html_paragraph(footer)}"
+
+
+def html_paragraph(text: str) -> str:
+    return _html_element(text, "p") if text else ""
+
+
+def _html_row(cells: Iterable[str], tag: str) -> str:
+    return f"<tr>{''.join(_html_element(cell, tag) for cell in cells)}</tr>"
+
+
+def _html_element(text: str, tag: str) -> str:
+    from html import escape
+
+    return f"<{tag}>{escape(text)}</{tag}>"
 
 
 def format_columns(columns: Columns, max_rows: int | None = _MAX_ROWS) -> str:
@@ -87,7 +94,7 @@ def _row_count(columns: Columns) -> int:
     return math.prod(_shape(columns))
 
 
-def _take(columns: Columns, rows: NDArray[np.intp]) -> dict[str, NDArray[Any]]:
+def _take(columns: Columns, rows: Positions) -> dict[str, Array]:
     """Copy the given rows of the long form, without building the others."""
     if not _is_batch(columns):
         return {name: column[rows] for name, column in columns.items()}
@@ -114,9 +121,7 @@ def _cells(columns: Columns, max_rows: int | None) -> tuple[list[tuple[list[str]
 
 
 def _align(texts: list[str], numeric: bool) -> list[str]:
-    texts = [
-        clipped(text, _CELL_WIDTH if width_of(text) <= len(text) else _CELL_WIDTH // 2) for text in texts
-    ]
+    texts = list(map(in_cell, texts))
     widths = list(map(width_of, texts))
     width = max(widths)
     gaps = (" " * (width - own) for own in widths)

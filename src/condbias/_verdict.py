@@ -5,8 +5,8 @@ from __future__ import annotations
 from abc import abstractmethod
 from textwrap import fill
 
-from condbias._tabular import Tabular
-from condbias._text import printable
+from condbias._tabular import Tabular, html_paragraph
+from condbias._text import printable, some_of
 from condbias._types import Array
 
 _MOST_NAMED = 12
@@ -25,12 +25,9 @@ class Judged(Tabular):
         return f"{fill(self.verdict(), 80)}\n\n{super().__repr__()}"
 
     def _repr_html_(self) -> str:
-        from html import escape
-
-        return f"<p>{escape(self.verdict())}</p>{super()._repr_html_()}"
+        return html_paragraph(self.verdict()) + super()._repr_html_()
 
 
 def listed(labels: Array) -> str:
     """The first few labels, and how many more there are."""
-    names = ", ".join(printable(str(label)) for label in labels[:_MOST_NAMED].tolist())
-    return names if len(labels) <= _MOST_NAMED else f"{names} and {len(labels) - _MOST_NAMED:,} more"
+    return some_of((printable(str(label)) for label in labels), len(labels), _MOST_NAMED)

@@ -60,7 +60,9 @@ cdef int open_search(
     subset.ceiling = doubles(job, units)
     subset.factors, subset.coef = doubles(job, blocks * (p + 1) * (p + 1)), doubles(job, blocks * p)
     subset.entries = <Entry*>allocate(job, units * sizeof(Entry))
-    search.sampler = Sampler(0, indices(job, units), indices(job, p), doubles(job, p), doubles(job, p * p))
+    search.sampler = Sampler(
+        0, indices(job, units), indices(job, p), doubles(job, p), doubles(job, p * p), doubles(job, units),
+    )
     search.position, search.place = indices(job, units), indices(job, units)
     search.stale = <unsigned char*>allocate(job, blocks)
     search.origin, search.counted = doubles(job, blocks * p), doubles(job, units)

@@ -3,8 +3,9 @@
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport uint64_t
 
-from condbias._kernels.growing cimport Entry, Subset, admit, determined, factor_of, solve_block, sort_entries
+from condbias._kernels.growing cimport Subset, admit, determined, factor_of, solve_block
 from condbias._kernels.job cimport fill, spend
+from condbias._kernels.selection cimport cut_at
 from condbias._kernels.sums cimport dot
 
 cdef enum:
@@ -17,6 +18,7 @@ cdef struct Sampler:
     Py_ssize_t* best   # p units
     double* scales     # of the columns
     double* basis      # p orthonormal rows that span the sample
+    double* distances  # room for one for each unit
 
 
 cdef inline bint extends_basis(
@@ -70,7 +72,7 @@ cdef inline bint fit_sample(Subset* subset, Py_ssize_t block, const Py_ssize_t* 
     return True
 
 
-cdef inline double median_below(Subset* subset, Py_ssize_t block, double limit) noexcept nogil:
+cdef inline double median_below(const Subset* subset, Py_ssize_t block, double limit, double* distances) noexcept nogil:
     """The |residual| that covers just over half of the block, if it is below `limit`; otherwise infinity."""
     cdef Py_ssize_t i, below = 0, first = subset.first[block], last = subset.first[block + 1]
     cdef Py_ssize_t half = (last - first + subset.p + 1) // 2
@@ -81,11 +83,9 @@ cdef inline double median_below(Subset* subset, Py_ssize_t block, double limit) 
         return INFINITY
     below = 0
     for i in range(first, last):
-        if fabs(residual[i]) < limit:
-            subset.entries[below] = Entry(fabs(residual[i]), 0.0, i)
-            below += 1
-    sort_entries(subset.entries, below)
-    return subset.entries[half - 1].key
+        distances[below] = fabs(residual[i])
+        below += fabs(residual[i]) < limit
+    return cut_at(distances, below, half, distances).key
 
 
 cdef inline int start_block(Subset* subset, Sampler* sampler, Py_ssize_t block) except -1 nogil:
@@ -104,14 +104,14 @@ cdef inline int start_block(Subset* subset, Sampler* sampler, Py_ssize_t block) 
     for trial in range(trials):
         spend(subset.job, (p + 1.0) * (count + p * p))
         if p == 1 and count <= TRIALS:
-            # The units are sorted by value. Starting from the middle one leaves few later trials to sort.
+            # The units are sorted by value. Starting from the middle one leaves few later trials to rank.
             sampler.deck[0] = first + (count // 2 + trial) % count
         elif not draw_sample(subset, sampler, count):
             continue
         if not fit_sample(subset, block, sampler.deck):
             continue
         # A tie goes to the earlier trial, whichever way it is rounded.
-        median = median_below(subset, block, least * (1.0 - 1e-9))
+        median = median_below(subset, block, least * (1.0 - 1e-9), sampler.distances)
         if median < least:
             least = median
             for k in range(p):

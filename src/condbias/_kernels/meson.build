@@ -48,6 +48,8 @@ kernels = [
   'path',
   'scales',
   'subsets',
+  'regression_subsets',
+  'resampling',
   'forward',
   'column',
   'delimited',

@@ -1,6 +1,6 @@
 # Order statistics in linear time, by passes that have no branch to mispredict.
 
-from libc.math cimport sqrt
+from libc.math cimport NAN, sqrt
 
 cdef enum:
     SAMPLE = 1024
@@ -10,6 +10,15 @@ cdef enum:
 cdef struct Cut:
     double key
     Py_ssize_t surplus
+
+
+# The keys so far that may be among the lowest of a long run, with their places in it.
+cdef struct Shortlist:
+    Py_ssize_t count
+    double bar  # no later key matters unless it is below this; NaN lets all in
+    double* keys
+    Py_ssize_t* places
+    double* scratch
 
 
 cdef inline double any_of(const double* keys, Py_ssize_t count, unsigned long long* state) noexcept nogil:
@@ -70,6 +79,37 @@ cdef inline Cut cut_at(const double* keys, Py_ssize_t count, Py_ssize_t rank, do
         else:
             return Cut(pivot, through - rank)
         keys = scratch
+
+
+cdef inline void nominate(Shortlist* shortlist, const double* keys, Py_ssize_t count, Py_ssize_t first) noexcept nogil:
+    """Adds those of the keys, from place `first` of the run, that are below the bar."""
+    cdef Py_ssize_t i, passed_over = 0, found = shortlist.count
+    cdef double bar = shortlist.bar
+    for i in range(count):
+        passed_over += keys[i] >= bar
+    if passed_over == count:
+        return
+    for i in range(count):
+        shortlist.keys[found], shortlist.places[found] = keys[i], first + i
+        found += not keys[i] >= bar
+    shortlist.count = found
+
+
+cdef inline void shorten(Shortlist* shortlist, Py_ssize_t size) noexcept nogil:
+    """Keeps the `size` lowest, in their order. A tie goes to the earlier."""
+    cdef double* keys = shortlist.keys
+    cdef Cut cut = cut_at(keys, shortlist.count, size, shortlist.scratch)
+    cdef Py_ssize_t i = shortlist.count, found = 0
+    cdef double key
+    while cut.surplus:
+        i -= 1
+        if keys[i] == cut.key:
+            keys[i], cut.surplus = NAN, cut.surplus - 1
+    for i in range(shortlist.count):
+        key = keys[i]
+        keys[found], shortlist.places[found] = key, shortlist.places[i]
+        found += key <= cut.key
+    shortlist.count, shortlist.bar = size, cut.key
 
 
 cdef inline Py_ssize_t most_within(double* costs, Py_ssize_t count, double budget) noexcept nogil:

@@ -1,4 +1,3 @@
-from condbias._linear import LinearProblem
 from condbias._stratified import StratifiedProblem
 from condbias._subsets.result import Found
 from condbias._types import Floats, Poll, Positions
@@ -19,16 +18,6 @@ def count_fewest(
     past: Floats,
     signs: Positions,
     sizes: Positions,
-    start: int,
-    stop: int,
-    poll: Poll,
-) -> None: ...
-def enumerate_regressions(
-    problem: LinearProblem,
-    count: int,
-    most_refits: int,
-    signs: Positions,
-    found: Found,
     start: int,
     stop: int,
     poll: Poll,

@@ -70,7 +70,7 @@ cdef inline void add_corners(
 cdef inline void closed_moments(
     Py_ssize_t count, const CornerSums* sums, const double* rho, Moments* out
 ) noexcept nogil:
-    cdef double r, scale, edge1, edge2, lever1, lever2, point, mean1, mean2, size, noise
+    cdef double r, scale, edge1, edge2, lever1, lever2, point, mean1, mean2, size, noise, least
     cdef Py_ssize_t i
     for i in range(count):
         r = rho[i]
@@ -90,6 +90,5 @@ cdef inline void closed_moments(
         size = 1.0 + at_least(fabs(mean1), fabs(mean2))
         noise = size * (size * sums.term[<int>PROBABILITY_NOISE][i] + 2.0 * sums.term[<int>EDGE_NOISE][i])
         # The 1e-290 stands for the terms lost to underflow. The variances must be good to 3e-10.
-        out.doubt[i] = (noise + 1e-290) * fabs(scale) * (1e-15 / 3e-10) / at_least(
-            at_most(out.var1[i], out.var2[i]), 0.0
-        )
+        least = at_least(at_most(out.var1[i], out.var2[i]), 0.0)
+        out.doubt[i] = (noise + 1e-290) * fabs(scale) * (1e-15 / 3e-10) / least

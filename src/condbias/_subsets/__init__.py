@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -25,17 +26,18 @@ _SIGNS = {"either": 0, "up": 1, "down": -1}
 def most_influential(problem: Problem, k: int, direction: str) -> Subset:
     k = whole_number(k, "k", 1)
     sign = _SIGNS[choice(direction, "direction", tuple(_SIGNS))]
-    counts = _candidate_counts(problem)
-    if k > (most := problem.units if problem.batched else counts[0]):
-        raise ValueError(f"k is {k:,}, but there are only {most:,} units to delete. Choose a smaller k.")
+    if k > problem.units:
+        _refuse_size(problem, k)
     whole, signs = _estimates(problem), np.full(problem.replicates, sign, dtype=np.intp)
-    wanted = ~np.isnan(whole) & (counts >= k)
-    means = wanted & is_mean(problem) & (counts > k)
-    found = Found.nothing(problem.replicates, k)
-    push_means(problem, k * means.astype(np.intp), signs, found)
-    for trials in trials_of(problem, wanted & ~means, whole, signs):
-        _furthest(trials, k, found)
-    if not problem.batched and np.isnan(found.estimate[0]):
+    fitted, found = ~np.isnan(whole), Found.nothing(problem.replicates, k)
+    push_means(problem, (fitted & is_mean(problem)) * np.intp(k), signs, found)
+    if np.count_nonzero(left := fitted & ~found.optimal):
+        enough = _candidate_counts(problem) >= k
+        if not (problem.batched or enough[0]):
+            _refuse_size(problem, k)
+        for trials in trials_of(problem, left & enough, whole, signs):
+            _furthest(trials, k, found)
+    if not problem.batched and math.isnan(found.estimate[0]):
         raise ValueError(
             f"Every set of {k:,} that was tried leaves the estimate undetermined. Choose a smaller k."
         )
@@ -45,18 +47,14 @@ def most_influential(problem: Problem, k: int, direction: str) -> Subset:
 def smallest_set(problem: Problem, past: Any) -> Subset:
     levels, whole = _levels(past, problem), _estimates(problem)
     signs = (levels > whole).astype(np.intp) - (levels < whole)
-    means = is_mean(problem)
-    sizes = count_fewest(problem, levels, signs * means)
-    # With a prior the set may be every result, and only a refit can say whether that leaves an estimate.
-    means &= sizes < _candidate_counts(problem)
-    sizes *= means
-    found = Found.nothing(problem.replicates, sizes.max(initial=0))
-    found.put(levels == whole, np.empty(0, dtype=np.intp), levels[levels == whole], 0.0)
-    found.optimal[:] = (levels == whole) | (sizes < 0)
+    sizes = count_fewest(problem, levels, signs * is_mean(problem))
+    found, already = Found.nothing(problem.replicates, sizes.max(initial=0)), levels == whole
+    found.put(already, np.empty(0, dtype=np.intp), levels[already], 0.0)
+    found.optimal[:] = already | (sizes < 0)
     push_means(problem, sizes, signs, found)
-    for trials in trials_of(problem, (signs != 0) & ~means, whole, signs):
+    for trials in trials_of(problem, (signs != 0) & ~found.optimal, whole, signs):
         _fewest(trials, (signs * levels)[trials.rows], found)
-    if not problem.batched and np.isnan(found.estimate[0]):
+    if not problem.batched and math.isnan(found.estimate[0]):
         claim = "No deletion" if found.optimal[0] else "The search found no deletion that"
         raise ValueError(
             f"{claim} moves the estimate from {whole[0]:.8g} past {levels[0]:.8g}. Choose a nearer value."
@@ -68,16 +66,19 @@ def smallest_set(problem: Problem, past: Any) -> Subset:
 
 def _estimates(problem: Problem) -> Floats:
     whole: Floats = problem.evaluate(["estimate"])["estimate"][:, 0]
-    if not problem.batched and np.isnan(whole[0]):
+    if not problem.batched and math.isnan(whole[0]):
         raise ValueError("This fit has no estimate to move. Delete fewer units from it first.")
     return whole
 
 
 def _candidate_counts(problem: Problem) -> Positions:
-    candidates = problem.exact()
-    if problem.lower is not None or problem.upper is not None:
-        candidates = candidates | problem.bounded()
-    return np.broadcast_to(np.count_nonzero(candidates, axis=1), problem.replicates)
+    counts: Positions = np.count_nonzero(problem.exact() | problem.bounded(), axis=1)
+    return counts
+
+
+def _refuse_size(problem: Problem, k: int) -> NoReturn:
+    most = problem.units if problem.batched else _candidate_counts(problem)[0]
+    raise ValueError(f"k is {k:,}, but there are only {most:,} units to delete. Choose a smaller k.")
 
 
 def _levels(past: Any, problem: Problem) -> Floats:

@@ -10,7 +10,7 @@ from itertools import chain, combinations, islice
 
 import numpy as np
 
-from condbias._kernels import subsets
+from condbias._kernels import regression_subsets
 from condbias._linear import LinearProblem
 from condbias._problem import Problem
 from condbias._stratified import StratifiedProblem
@@ -76,10 +76,9 @@ def _walk_trees(trials: Trials, most_refits: int, found: Found) -> None:
     step = max(trials.block, trials.problem.workers)
     for first in range(0, len(trials.rows), step):
         rows = slice(first, first + step)
-        part = trials.part(rows)
-        own = Found(found.positions[rows], found.estimate[rows], found.bias[rows], found.optimal[rows])
+        part, own = trials.part(rows), found.part(rows)
         problem = _as_linear(part.batch())
-        task = partial(subsets.enumerate_regressions, problem, trials.count, most_refits, part.signs, own)
+        task = partial(regression_subsets.run, problem, trials.count, most_refits, part.signs, own)
         share(task, problem.replicates, problem.workers)
 
 
@@ -113,10 +112,8 @@ def _complete_stems(trials: Trials, rows: Positions, found: Found) -> None:
                 top = scores.argmax(axis=1)
                 better = np.flatnonzero(scores[np.arange(len(top)), top] > record[: len(top)])
                 stem, last = np.divmod(top[better], trials.count)
-                record[better], best[better] = (
-                    scores[better, top[better]],
-                    np.column_stack([stems[stem], last]),
-                )
+                record[better] = scores[better, top[better]]
+                best[better] = np.column_stack([stems[stem], last])
     sides = np.array(signs)[:, None]
     side = np.where(trials.signs == -sides, -np.inf, records - sides * trials.whole).argmax(axis=0)
     chosen = side, np.arange(replicates)

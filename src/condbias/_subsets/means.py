@@ -35,19 +35,20 @@ def _prior(problem: StratifiedProblem) -> tuple[float, float]:
 
 
 def push_means(problem: Problem, sizes: Positions, signs: Positions, found: Found) -> None:
-    """Find the most influential set of each replicate that has a positive size."""
-    if (wanted := sizes > 0).any():
-        assert isinstance(problem, StratifiedProblem)
+    """Find the most influential set of each replicate that has a positive size, and mark it as optimal.
+
+    With a prior the set may be every result. Only a refit can say whether that leaves an estimate, so such a
+    replicate is passed over.
+    """
+    if isinstance(problem, StratifiedProblem):
         task = partial(subsets.push_means, problem, _prior(problem), sizes, signs, found)
         share(task, problem.replicates, problem.workers)
-        found.optimal |= wanted
 
 
 def count_fewest(problem: Problem, past: Floats, signs: Positions) -> Positions:
     """The size of each smallest set: -1 where there is none, and 0 where the sign is 0."""
     sizes = np.zeros(problem.replicates, dtype=np.intp)
-    if signs.any():
-        assert isinstance(problem, StratifiedProblem)
+    if isinstance(problem, StratifiedProblem):
         task = partial(subsets.count_fewest, problem, _prior(problem), past, signs, sizes)
         share(task, problem.replicates, problem.workers)
     return sizes

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from condbias._problem import Deletions, Problem
+from condbias._replicates import labels_at, shaped
 from condbias._rounding import rounded
-from condbias._tabular import Tabular
+from condbias._tabular import Tabular, html_paragraph
 from condbias._types import Array, Figure, Flags, Floats, Positions
 
 
@@ -27,9 +28,12 @@ class Found:
     @classmethod
     def nothing(cls, replicates: int, width: int) -> Found:
         positions = np.full((replicates, width), -1, dtype=np.intp)
-        return cls(
-            positions, np.full(replicates, np.nan), np.full(replicates, np.nan), np.zeros(replicates, bool)
-        )
+        estimate = np.full(replicates, np.nan)
+        return cls(positions, estimate, estimate.copy(), np.zeros(replicates, dtype=bool))
+
+    def part(self, rows: slice) -> Found:
+        """A view of some replicates."""
+        return Found(self.positions[rows], self.estimate[rows], self.bias[rows], self.optimal[rows])
 
     def put(self, rows: Any, sets: Positions, estimate: Figure, bias: Figure) -> None:
         size = sets.shape[-1]
@@ -39,7 +43,8 @@ class Found:
         self.estimate[rows], self.bias[rows] = estimate, bias
 
     def sizes(self) -> Positions:
-        return np.count_nonzero(self.positions >= 0, axis=1)  # type: ignore[no-any-return]
+        sizes: Positions = np.count_nonzero(self.positions >= 0, axis=1)
+        return sizes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,57 +54,42 @@ class Subset(Tabular):
     _problem: Problem
     _found: Found
 
-    def _shaped(self, rows: Array) -> Any:
-        if rows.ndim == 1 and not self._problem.batched:
-            return rows.item()
-        view = rows[:] if self._problem.batched else rows[0]
-        view.flags.writeable = False
-        return view
-
     def _of_members(self, rows: Floats) -> Floats:
         positions = self._found.positions
-        members: Floats = self._shaped(
-            np.where(positions < 0, np.nan, np.take_along_axis(rows, positions, 1))
-        )
-        return members
+        members = np.where(positions < 0, np.nan, np.take_along_axis(rows, positions, 1))
+        own: Floats = shaped(self._problem, members)
+        return own
 
     @property
     def positions(self) -> Positions:
         """The members, in input order. In a batch, -1 pads a set that is shorter than the others."""
-        positions: Positions = self._shaped(self._found.positions)
+        positions: Positions = shaped(self._problem, self._found.positions)
         return positions
 
     @property
     def labels(self) -> Array:
         """The members' labels, or their positions if there are none. Padding has the label None."""
-        positions, labels = self.positions, self._problem.labels
-        if labels is None:
-            return positions
-        named: Array = labels[positions]
-        if (positions < 0).any():
-            named = named.astype(object)
-            named[positions < 0] = None
-        return named
+        return labels_at(self._problem, self.positions)
 
     @property
     def size(self) -> Figure:
         """The number of members."""
-        return self._shaped(self._found.sizes())
+        return shaped(self._problem, self._found.sizes())
 
     @property
     def bias(self) -> Figure:
         """The estimate less the estimate without the set: positive if the set pulls it up."""
-        return self._shaped(self._found.bias)
+        return shaped(self._problem, self._found.bias)
 
     @property
     def estimate(self) -> Figure:
         """The estimate without the set. In a batch it is NaN where no set was found."""
-        return self._shaped(self._found.estimate)
+        return shaped(self._problem, self._found.estimate)
 
     @property
     def optimal(self) -> Figure:
         """Whether it is proven that no set moves the estimate further or, for `smallest_set`, is smaller."""
-        return self._shaped(self._found.optimal)
+        return shaped(self._problem, self._found.optimal)
 
     @property
     def value(self) -> Floats:
@@ -132,15 +122,12 @@ class Subset(Tabular):
         proof = "The set is proven optimal."
         if not self.optimal:
             proof = "There were too many sets to try them all, so a better one may exist."
-        return [
-            f"Deleting {members} moves the estimate from {start} to {end}.",
-            f"The bias is {shift}.",
-            proof,
-        ]
+        move = f"Deleting {members} moves the estimate from {start} to {end}."
+        return [move, f"The bias is {shift}.", proof]
 
     def __repr__(self) -> str:
         table = super().__repr__() if self._problem.batched or self.size else ""
         return "\n".join([*(fill(line, 80) for line in self._heading()), "", table]).strip("\n")
 
     def _repr_html_(self) -> str:
-        return f"<p>{' '.join(self._heading())}</p>{super()._repr_html_()}"
+        return html_paragraph(" ".join(self._heading())) + super()._repr_html_()

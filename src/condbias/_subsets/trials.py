@@ -47,9 +47,8 @@ class Trials:
     def seconds(self) -> float:
         """A rough time to complete one set in every way."""
         one = self.part(slice(1)).batch()
-        seconds = (
-            2e-6 + 1e-8 * one.units + 2e-8 * self.count + one.seconds(["estimate"], Deletions(one.units))
-        )
+        seconds = 2e-6 + 1e-8 * one.units + 2e-8 * self.count
+        seconds += one.seconds(["estimate"], Deletions(one.units))
         if one.settings.joint and self.bounded:
             seconds += 5e-7 * self.count + 1e-5 * one.limit_count()
         return seconds

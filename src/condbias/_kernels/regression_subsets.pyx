@@ -1,13 +1,18 @@
-# Every set of one size in a regression without bounds, depth first.
-#
-# With whitened residuals e, weights a in the estimate and hat matrix H, the bias of a set is a'(I - H)^-1 e
-# over its members. Each member that joins adds a column to the Cholesky factor of I - H, which is a rank-one
-# downdate of every later unit's a, e and 1 - leverage. A set whose downdates cancel is refitted instead.
+"""Every set of one size in a regression without bounds, depth first.
 
-from libc.math cimport NAN
+With whitened residuals e, weights a in the estimate and hat matrix H, the bias of a set is a'(I - H)^-1 e
+over its members. Each member that joins adds a column to the Cholesky factor of I - H, which is a rank-one
+downdate of every later unit's a, e and 1 - leverage. A set whose downdates cancel is refitted instead.
+"""
+
+from libc.math cimport INFINITY, NAN, sqrt
+from libc.string cimport memcpy, memset
 
 from condbias._kernels.figures cimport CANCELLED
-from condbias._kernels.job cimport Doubles, allocate
+from condbias._kernels.job cimport (
+    Doubles, Job, allocate, doubles, indices, positions_of, spend, start_job, writable, writable_codes,
+    writable_positions,
+)
 from condbias._kernels.latent cimport Latent
 from condbias._kernels.prediction cimport Outcome, predict
 from condbias._kernels.qr cimport TILE_STRIDE
@@ -188,7 +193,7 @@ cdef int descend(Tree* tree, Py_ssize_t depth, Py_ssize_t first) except -1 nogil
     return 0
 
 
-def enumerate_regressions(
+def run(
     problem, Py_ssize_t count, Py_ssize_t most_refits, signs, found, Py_ssize_t start, Py_ssize_t stop, poll,
 ):
     """Write to `found` the best set of each replicate, all of which have `count` exact units.

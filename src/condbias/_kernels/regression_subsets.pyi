@@ -1,0 +1,14 @@
+from condbias._linear import LinearProblem
+from condbias._subsets.result import Found
+from condbias._types import Poll, Positions
+
+def run(
+    problem: LinearProblem,
+    count: int,
+    most_refits: int,
+    signs: Positions,
+    found: Found,
+    start: int,
+    stop: int,
+    poll: Poll,
+) -> None: ...
