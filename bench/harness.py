@@ -1,5 +1,6 @@
 """Times condbias beside its peers, and checks that their answers agree."""
 
+import gc
 import shutil
 import subprocess
 import tempfile
@@ -33,9 +34,10 @@ class Case:
     per: int = 1  # the points or fits in one call
     target: float = 1.0
     tolerance: float = 1e-8  # relative to the largest entry of each answer
+    prepare: Callable | None = None  # runs, untimed, before each call
 
 
-def best_times(functions, seconds=0.6):
+def best_times(functions, prepare=None, seconds=0.6):
     """The least time of each, over rounds in which they take turns."""
     best, spent, rounds = [np.inf] * len(functions), 0.0, 0
     while rounds < 2 or (rounds < 5 and spent < 8 * seconds) or spent < seconds:
@@ -43,6 +45,8 @@ def best_times(functions, seconds=0.6):
             # A quick call is repeated, so that the other contestants do not leave it a cold cache.
             repeats = 1 if best[index] > 1e-3 else 20
             for _ in range(repeats):
+                if prepare:
+                    prepare()
                 start = time.perf_counter()
                 function()
                 taken = time.perf_counter() - start
@@ -52,6 +56,7 @@ def best_times(functions, seconds=0.6):
 
 
 def peak_bytes(function):
+    gc.collect()  # Memory that is waiting to be reused would not be counted.
     tracemalloc.start()
     try:
         function()
@@ -102,7 +107,7 @@ def measure(case):
     """Print a row for each peer. Returns whether all agree and all targets are met."""
     local = {name: peer for name, peer in case.peers.items() if not isinstance(peer, RPeer)}
     answer = case.ours()
-    ours, *times = best_times([case.ours, *local.values()])
+    ours, *times = best_times([case.ours, *local.values()], case.prepare)
     ours, memory, passed = ours / case.per, megabytes(peak_bytes(case.ours)), True
     lead = f"| {case.name} | {duration(ours)} |"
     if not case.peers:

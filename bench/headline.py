@@ -1,5 +1,8 @@
 """The nine headline comparisons, and additive dispersion beside metafor."""
 
+import gc
+from concurrent.futures import ThreadPoolExecutor
+
 import inputs
 import numpy as np
 import peers
@@ -77,21 +80,28 @@ def same_story(ours, theirs):
     return np.abs(ours[0] - theirs).max() < 0.15 * np.abs(theirs).max()
 
 
-def memory_floor(rng):
-    """Row 4 must copy its input and write two new arrays, whatever it computes."""
+def memory_cases(rng):
+    """Row 4 must copy its input and write two arrays, whatever it computes."""
     value, error = inputs.exact_results(rng, (10**5, 57))
+    copies = np.zeros((3, *value.shape))
 
     def ours():
         influence = cb.consensus(value, error).influence()
         return influence.bias, influence.std_error
 
-    def traffic():
-        copies = [value.copy()]
-        copies += [copies[0].copy(), copies[0].copy()]
+    def traffic(start=0, stop=None):
+        for copy, source in zip(copies, (value, copies[0], copies[0]), strict=True):
+            np.negative(source[start:stop], out=copy[start:stop])
 
-    return Case(
-        "4. shared errors, beside its floor", ours, {"three copies of the input": traffic}, len(value), 0
-    )
+    def shared_traffic():
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(traffic, len(value) // 2)
+            traffic(0, len(value) // 2)
+
+    rivals = {"NumPy": lambda: peers.mean_deletions(value, error)}
+    yield Case("4. shared errors, on fresh memory", ours, rivals, len(value), prepare=gc.collect)
+    yield Case("4. shared errors, beside its floor", ours, {"three bare passes": traffic}, len(value), 0)
+    yield Case("9. two threads on those passes", shared_traffic, {"one thread": traffic}, len(value), 0)
 
 
 def single_cases(rng):
@@ -139,7 +149,7 @@ def single_cases(rng):
 def cases(rng):
     yield from special_cases(rng)
     yield from batch_cases(rng)
-    yield memory_floor(rng)
+    yield from memory_cases(rng)
     yield from single_cases(rng)
     for case in batch_cases(rng):
         name = f"9. two workers on {case.name.removesuffix(', a fit')}"

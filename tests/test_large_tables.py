@@ -118,3 +118,18 @@ def test_deleting_a_far_bound_under_a_known_sigma_loses_no_digits():
     data["value"][5], data["lower"][5], data["upper"][5], data["error"][5] = np.nan, 4e9, np.nan, 1e-4
     fit = cb.consensus(**data, sigma=2)
     assert_allclose(fit.influence().estimate[5], fit.without(5).estimate, rtol=1e-13)
+
+
+@pytest.mark.parametrize("limit", [-10, -17.1, -22, -26])
+@pytest.mark.parametrize("far", [0, 6e9])
+def test_a_deletion_that_presses_the_mean_against_a_sharp_bound(far, limit):
+    fit = cb.consensus(
+        [10.8, np.nan, np.nan, far],
+        [1.28, 0.024, 2.04, 1.6],
+        upper=[np.nan, -2.8, limit, np.nan],
+        group=["a", "a", "a", "b"] if far else None,
+        sigma=1,
+    )
+    influence, refit = fit.influence(), fit.without(2)
+    assert_allclose(influence.std_error[2], refit.std_error, rtol=1e-12)
+    assert_allclose(influence.estimate[2], refit.estimate, rtol=1e-12)

@@ -44,7 +44,7 @@ cdef Py_ssize_t bounds_left(const Stratum* stratum, Py_ssize_t dropped) noexcept
 
 
 cdef int edit_terms(
-    JointSpace* space, const Stratum* stratum, const Edits* edits, Py_ssize_t e, double* terms,
+    JointSpace* space, const Stratum* stratum, const Posterior* whole, const Edits* edits, Py_ssize_t e, double* terms,
 ) except -1 nogil:
     """For an edit that reweighting alone does not serve."""
     cdef Block edited = Block(edits.shift[e], edits.information[e], stratum.block.bounds, stratum.block.count, e)
@@ -56,7 +56,7 @@ cdef int edit_terms(
             terms[SUM_TARGET] = terms[SUM_RISK] = NAN
         return 0
     if edits.dropped[e] >= 0:
-        drop_bounds(&space.grid, &stratum.block, &edited, edits.dropped[e], &space.spare, &posterior)
+        drop_bounds(&space.grid, &stratum.block, whole, &edited, edits.dropped[e], &space.spare, &posterior)
     if not posterior.covered:
         space.spare.tau, space.spare.anchor, space.spare.detailed = space.grid.tau, edited.shift, space.grid.detailed
         integrate(&space.spare, &edited, REACH, &posterior)
@@ -123,7 +123,7 @@ cdef int sum_at(JointSpace* space, Changes* changes, double tau, double* sums) e
                 e = first + i
                 if edits.dropped[e] >= 0 or not (edited.uncovered[i] <= 0.0 and edits.information[e] > 0.0):
                     if changes.doubt[change_of(edits, e)] == 0.0:
-                        edit_terms(space, stratum, edits, e, new)
+                        edit_terms(space, stratum, &unedited, edits, e, new)
                     for kind in range(<int>SUM_COUNT):
                         terms.rows[kind][i] = new[kind]
             for kind in range(<int>SUM_COUNT):

@@ -33,7 +33,8 @@ cdef void reweight(
     const double* shift, const double* information, Py_ssize_t count, Posteriors* edited,
 ) noexcept nogil
 cdef int drop_bounds(
-    const Grid* grid, const Block* block, const Block* edited, Py_ssize_t first, Grid* scratch, Posterior* posterior,
+    const Grid* grid, const Block* block, const Posterior* whole, const Block* edited, Py_ssize_t first,
+    Grid* scratch, Posterior* posterior,
 ) except -1 nogil
 
 

@@ -19,6 +19,11 @@ cdef inline double shortfall(bint fine, double edge_density, double variance) no
     return edge_density * edge_density * variance - (1e-16 * 1e-16 if fine else 2e-10 * 2e-10)
 
 
+cdef inline bint is_too_steep(double spacing, double variance, double planned) noexcept nogil:
+    """Panels are as wide as the fit's own density allows, so they cannot serve a much narrower one."""
+    return (spacing == 0.0) & (variance < 0.8 * planned)
+
+
 cdef void moments(Grid* grid, const Block* block, double total_at_anchor, Posterior* posterior) noexcept nogil:
     cdef Pack masses = zeros(), firsts = zeros(), stretches = zeros(), seconds = zeros(), t
     cdef double total, change, offset
@@ -187,10 +192,12 @@ cdef void reweight(
         edited.covariance[c] = sums.covariance[c] * scale - total * mean
         # Mass piled on one end node has no variance, so the grid's own is the least that counts.
         edited.uncovered[c] = shortfall(grid.fine, sums.uncovered[c] * scale, at_least(square, whole.variance))
+        edited.uncovered[c] = 1.0 if is_too_steep(spacing, square, whole.variance) else edited.uncovered[c]
 
 
 cdef int drop_bounds(
-    const Grid* grid, const Block* block, const Block* edited, Py_ssize_t first, Grid* scratch, Posterior* posterior,
+    const Grid* grid, const Block* block, const Posterior* whole, const Block* edited, Py_ssize_t first,
+    Grid* scratch, Posterior* posterior,
 ) except -1 nogil:
     """The posterior of `edited`, which lacks the bounds that are chained from `first`."""
     cdef Factor spare
@@ -234,4 +241,5 @@ cdef int drop_bounds(
         spend(grid.job, 20.0 * grid.count)
         first = bound.next
     moments(scratch, edited, grid.anchor * loading, posterior)
+    posterior.covered &= not is_too_steep(grid.spacing, posterior.variance, whole.variance)
     return 0
