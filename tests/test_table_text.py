@@ -293,3 +293,15 @@ def test_real_tables(shared):
     assert (len(silver), np.isfinite(silver.upper).sum(), silver.error) == (56, 34, None)
     with pytest.raises(TableError, match="marks a limit"):
         read_table(shared / "data/silver_interlab.csv", value="Ag")
+
+
+def test_two_selections_of_one_column_both_apply():
+    assert read(CLEAN, select={"lab": ["B", "C"], "#1": ["Zürich", "C"]}).labels.tolist() == ["C"]
+
+
+def test_options_of_the_wrong_type_are_explained():
+    with pytest.raises(TypeError, match="select maps"):
+        read(CLEAN, select="lab")
+    assert "no column '1'" in refusal(CLEAN, select={1: "B"})
+    assert "'point' or 'comma'" in refusal(CLEAN, decimal=["."])
+    assert "no column '[2]'" in refusal(CLEAN, coverage=[2])

@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 from condbias._kernels.column import Column, line_labels
 from condbias._kernels.delimited import Delimited
 from condbias._types import Flags
-
-from .header import Head
-from .limits import MAX_CELLS
-from .problems import Problems, check_quotation
+from condbias.table.header import Head
+from condbias.table.limits import MAX_CELLS
+from condbias.table.problems import Problems, check_quotation
 
 _COMMENTS = ("# ", "```")
 _TOO_MANY_CELLS = (
@@ -32,16 +31,13 @@ class Body(NamedTuple):
     def where(self, mask: Flags) -> "Body":
         if np.count_nonzero(mask) == len(mask):
             return self
-        return Body(
-            self.head, self.lines[mask], {column: own.where(mask) for column, own in self.cells.items()}
-        )
+        cells = {column: own.where(mask) for column, own in self.cells.items()}
+        return Body(self.head, self.lines[mask], cells)
 
     def report(self, problems: Problems, column: int, rows: Iterable[int], cause: str) -> None:
-        title = self.head.title(column)
+        title, cells = self.head.title(column), self.cells[column]
         for row in rows:
-            problems.add_line(
-                int(self.lines[row]), cause, title, self.cells[column].cell(row).strip() or None
-            )
+            problems.add_line(int(self.lines[row]), cause, title, cells.cell(row).strip() or None)
 
     def text(self, column: int) -> list[str]:
         return self.cells[column].texts()
@@ -56,9 +52,8 @@ def gather(text: Delimited, head: Head, wanted: Collection[int], problems: Probl
     # Where commas separate, one spare cell may be half of 41,000, unless every row ends with a comma.
     widest = max(len(head.names), head.narrowest) if head.delimiter == "," else MAX_CELLS
     keeps = partial(_may_hold_result, head, widest, problems)
-    lines, cells, fault = text.body(
-        head.delimiter or ",", head.last_line + 1, head.names, wanted, widest, keeps
-    )
+    delimiter, first_line = head.delimiter or ",", head.last_line + 1
+    lines, cells, fault = text.body(delimiter, first_line, head.names, wanted, widest, keeps)
     check_quotation(fault)
     return Body(head, lines, cells)
 

@@ -5,8 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from condbias._kernels.numerals import LONGEST_CELL, is_plain
-
-from .problems import option
+from condbias.table.problems import option
 
 
 class Parts(NamedTuple):

@@ -4,11 +4,11 @@ import math
 import re
 from collections.abc import Callable, Mapping
 
-from . import names
-from .cells import Parts, parse_number, parse_result
-from .header import Head
-from .marks import roughly
-from .problems import Problems, listing, option, quote
+from condbias.table import names
+from condbias.table.cells import Parts, parse_number, parse_result
+from condbias.table.header import Head
+from condbias.table.marks import roughly
+from condbias.table.problems import Problems, listing, option, quote
 
 NO_COLUMN = "none"
 LIMIT_SIGNS = frozenset(["<", ">", "<=", ">=", "≤", "≥"])
@@ -53,9 +53,11 @@ class _Chooser:
 
     def value(self) -> None:
         found = self.free(names.is_value)
-        # "age ±" beside "age" holds errors, and "date" may be the day of measurement.
-        found = [column for column in found if "±" not in self.head.names[column]] or found
-        self.take("value", [column for column in found if self.head.has_numbers(column)] or found)
+        if len(found) > 1:
+            # "age ±" beside "age" holds errors, and "date" may be the day of measurement.
+            found = [column for column in found if "±" not in self.head.names[column]] or found
+            found = [column for column in found if self.head.has_numbers(column)] or found
+        self.take("value", found)
         if not found:
             self.problems.add(
                 f"no column has a usual name for the values; "
@@ -79,9 +81,8 @@ class _Chooser:
     def lab(self) -> None:
         # Groups or samples may themselves be laboratories, so a column in use is not ruled out.
         found = [column for column, name in enumerate(self.head.names) if names.is_lab(name)]
-        self.take(
-            "lab", [column for column in found if names.is_plain_lab(self.head.names[column])][:1] or found
-        )
+        plain = [column for column in found if names.is_plain_lab(self.head.names[column])]
+        self.take("lab", plain[:1] or found)
 
     def label(self) -> None:
         for column in self.free(names.is_label):
@@ -99,11 +100,11 @@ def choose_columns(
     """The column of each role, from the options and otherwise from the usual headers."""
     chooser = _Chooser(head, problems)
     for role, name in asked.items():
-        if (name != NO_COLUMN or role not in ("error", "lab")) and (
-            column := locate(head, name, role, problems)
-        ) is not None:
+        if name == NO_COLUMN and role in ("error", "lab"):
+            continue
+        if (column := locate(head, name, role, problems)) is not None:
             chooser.chosen[role] = column
-    if "value" not in asked and (chooser.free(names.is_value) or not asked.keys() & {"lower", "upper"}):
+    if "value" not in asked and (asked.keys().isdisjoint(("lower", "upper")) or chooser.free(names.is_value)):
         chooser.value()
     if "error" not in asked:
         chooser.error(has_coverage)
@@ -111,9 +112,7 @@ def choose_columns(
         chooser.lab()
     if "label" not in asked:
         chooser.label()
-    numeric = [
-        chooser.chosen[role] for role in ("value", "error", "lower", "upper") if role in chooser.chosen
-    ]
+    numeric = [column for role, column in chooser.chosen.items() if role in Parts._fields]
     if len(set(numeric)) < len(numeric):
         problems.add(f"values, errors and limits need a column each; the columns are {_choices(head)}")
     return chooser.chosen
@@ -124,8 +123,14 @@ def censoring_flags(head: Head) -> list[int]:
     return [
         column
         for column, name in enumerate(head.names)
-        if names.is_censoring_flag(name) or not LIMIT_SIGNS.isdisjoint(head.sample(column))
+        if names.is_censoring_flag(name) or _holds_bare_sign(head, column)
     ]
+
+
+def _holds_bare_sign(head: Head, column: int) -> bool:
+    # Searching the joined cells is quicker than looking each one up, and most columns have no sign.
+    joined = "".join(head.samples[column])
+    return any(map(joined.__contains__, "<>≤≥")) and not LIMIT_SIGNS.isdisjoint(head.sample(column))
 
 
 def _looks_like_errors(head: Head, column: int, value: int) -> bool:

@@ -5,12 +5,11 @@ from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from condbias._kernels.delimited import Delimited
-
-from . import names
-from .cells import holds_number
-from .layout import best_layout
-from .limits import MAX_COLUMNS
-from .problems import Problems, TableError, check_quotation
+from condbias.table import names
+from condbias.table.cells import holds_number
+from condbias.table.layout import best_layout
+from condbias.table.limits import MAX_COLUMNS
+from condbias.table.problems import Problems, TableError, check_quotation
 
 
 class Head(NamedTuple):
@@ -32,7 +31,7 @@ class Head(NamedTuple):
         return list(map(str.strip, self.samples[column]))
 
     def has_numbers(self, column: int) -> bool:
-        return any(map(holds_number, self.sample(column)))
+        return any(map(holds_number, self.samples[column]))
 
     def title(self, column: int) -> str:
         """The name by which an option can ask for a column."""
@@ -45,7 +44,7 @@ def _filled(cells: list[str]) -> list[str]:
 
 
 def find_header(text: Delimited, asked: Collection[str], problems: Problems) -> Head:
-    delimiter, lines, rows, fault, position, known, _ = best_layout(text, asked)
+    delimiter, lines, rows, fault, position, merit = best_layout(text, asked)
     check_quotation(fault)
     if not rows:
         raise TableError("the file is empty; it needs a header row and one result on each row below it")
@@ -54,7 +53,7 @@ def find_header(text: Delimited, asked: Collection[str], problems: Problems) -> 
         raise TableError(
             f"line {line} is past the limit of {MAX_COLUMNS:,} columns; put each result on a row"
         )
-    if not known and any(map(holds_number, header)):
+    if not merit.known and any(map(holds_number, header)):
         raise TableError(f"line {line}: the table has no header; add a row of names, such as lab,value,error")
     preamble, qualifiers = "", []
     for above, cells in zip(lines, rows[:position], strict=False):
@@ -67,11 +66,10 @@ def find_header(text: Delimited, asked: Collection[str], problems: Problems) -> 
     if below and _is_units_row(below[0]):
         qualifiers.append(below.pop(0))
         line = lines[position + 1]
-    descriptions = list(map(" ".join, _columns([header, *qualifiers], len(header))))
     return Head(
         delimiter=None if text.from_sheet else delimiter,
         names=[" ".join(name.split()) for name in header],
-        descriptions=descriptions,
+        descriptions=list(map(" ".join, _columns([header, *qualifiers], len(header)))),
         preamble=preamble,
         last_line=line,
         samples=_columns(below, len(header)),

@@ -7,12 +7,11 @@ import numpy as np
 
 from condbias._kernels.numerals import AMBIGUOUS, PROVES, Numerals, read_column
 from condbias._types import Flags, Floats
-
-from . import marks, names
-from .body import Body
-from .cells import Parts, parse_number, parse_result, why_unreadable
-from .columns import LIMIT_SIGNS, NO_COLUMN
-from .problems import Problems, option
+from condbias.table import marks, names
+from condbias.table.body import Body
+from condbias.table.cells import Parts, parse_number, parse_result, why_unreadable
+from condbias.table.columns import LIMIT_SIGNS, NO_COLUMN
+from condbias.table.problems import Problems, option
 
 _ROLES = ("value", "error", "lower", "upper", "coverage")
 _DECIMAL = f"{option('decimal', 'point')} or {option('decimal', 'comma')}"
@@ -43,7 +42,7 @@ class Measurements:
     def __init__(self, body: Body, chosen: Mapping[str, int], mark: str | None, problems: Problems) -> None:
         self._body, self._chosen, self._problems = body, chosen, problems
         self._reported = np.zeros(len(body.lines), dtype=bool)
-        self.inline_errors = False
+        self._inline_errors = False
         self.numbers: dict[str, Floats] = {}
         fields = [field for role in _ROLES if role in chosen for field in self._fields(role)]
         given = mark is not None
@@ -52,7 +51,7 @@ class Measurements:
             mark = marks.decimal_mark([field.numerals for field in fields], body.head.delimiter, ages)
         for field in fields:
             self._merge(field, self._convert(field, mark, given))
-        self._exact, self._bounded = self._holding("value"), self._holding("lower") | self._holding("upper")
+        self._exact, self._bounded = self._holding("value"), self._holding("lower", "upper")
         self.used: Flags = self._exact | self._bounded
 
     def _report(self, column: int, rows: Flags, cause: str) -> None:
@@ -61,9 +60,12 @@ class Measurements:
             self._body.report(self._problems, column, np.flatnonzero(rows & ~self._reported).tolist(), cause)
             self._reported |= rows
 
-    def _holding(self, role: str) -> Flags:
-        numbers = self.numbers.get(role)
-        return np.zeros(len(self._reported), dtype=bool) if numbers is None else numbers == numbers
+    def _holding(self, *roles: str) -> Flags:
+        """The rows that have a number in any of these roles."""
+        rows = np.zeros(len(self._reported), dtype=bool)
+        for role in self.numbers.keys() & roles:
+            rows |= self.numbers[role] == self.numbers[role]
+        return rows
 
     def _fields(self, role: str) -> list[_Field]:
         column, results = self._chosen[role], role == "value"
@@ -74,7 +76,7 @@ class Measurements:
             self._reported[row] = True
 
         parts = read_column(cells, results, parse_result if results else parse_number, unreadable)
-        self.inline_errors |= parts[1] is not None
+        self._inline_errors |= parts[1] is not None
         roles = Parts._fields if results else [role]
         return [_Field(own, column, part) for own, part in zip(roles, parts, strict=False) if part]
 
@@ -104,8 +106,9 @@ class Measurements:
     def check_results(self, flags: list[int]) -> None:
         chosen, numbers = self._chosen, self.numbers
         column = chosen["value" if "value" in chosen else "lower" if "lower" in chosen else "upper"]
-        cause = "is a value, but the row has a limit too; keep one of them"
-        self._report(column, self._exact & self._bounded, cause)
+        if "lower" in numbers or "upper" in numbers:
+            cause = "is a value, but the row has a limit too; keep one of them"
+            self._report(column, self._exact & self._bounded, cause)
         if "lower" in numbers and "upper" in numbers:
             cause = "the lower limit is not below the upper one; swap or correct them"
             self._report(column, numbers["lower"] >= numbers["upper"], cause)
@@ -114,9 +117,13 @@ class Measurements:
             cause = "marks a limit, but the value's cell does not; write limits there like <0.5 or >41000"
             self._report(flag, self._body.holding(flag, signs) & self._exact, cause)
 
+    def error_columns(self) -> list[int]:
+        """The column of errors, and that of values if any of its cells has an error too."""
+        roles = ("error", "value") if self._inline_errors else ("error",)
+        return [self._chosen[role] for role in roles if role in self._chosen]
+
     def standard_errors(self, coverage: float | None) -> Floats:
-        body, size = self._body, len(self.used)
-        column = self._chosen["error" if "error" in self._chosen else "value"]
+        body, size, column = self._body, len(self.used), self.error_columns()[0]
         error = self.numbers["error"] if "error" in self.numbers else absent(size)
         if np.count_nonzero(error > 0) < size:
             cause = "gives an error that is not positive; give the standard deviation"

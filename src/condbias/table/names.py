@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from .cells import holds_number
+from condbias.table.cells import holds_number
 
 
 def _set(words: str) -> frozenset[str]:

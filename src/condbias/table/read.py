@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from condbias._kernels.delimited import Delimited
 from condbias._types import Floats
-
-from . import names
-from .body import gather, row_labels
-from .columns import (
+from condbias.table import names
+from condbias.table.body import gather, row_labels
+from condbias.table.columns import (
     NO_COLUMN,
     censoring_flags,
     check_overlooked_errors,
@@ -22,17 +21,19 @@ from .columns import (
     choose_columns,
     locate,
 )
-from .header import find_header
-from .marks import MARKS
-from .measurements import Measurements, absent
-from .problems import Problems, TableError, option
-from .result import Table, text_array
-from .selection import kept_rows
-from .slips import category_slips, check_categories, check_summary_rows
-from .source import Source, delimited_text, read_bytes
+from condbias.table.header import find_header
+from condbias.table.marks import MARKS
+from condbias.table.measurements import Measurements, absent
+from condbias.table.problems import Problems, TableError, option
+from condbias.table.result import Table, text_array
+from condbias.table.selection import kept_rows
+from condbias.table.slips import category_slips, check_categories, check_summary_rows
+from condbias.table.source import Source, delimited_text, read_bytes
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _CATEGORIES = ("group", "lab", "each")
+_NOTHING_TO_DIVIDE = f"{option('coverage')} needs errors to divide; name their column with {option('error')}"
+_NO_RESULT = f"no row has a result; check the file, or name another column with {option('value')}"
 
 
 def read_table(
@@ -94,48 +95,46 @@ def read_table(
     options = {"value": value, "error": error, "lower": lower, "upper": upper, "coverage": factor_column}
     options |= {"group": group, "lab": lab, "each": each, "label": label}
     asked = {role: str(name) for role, name in options.items() if name is not None}
-    select = select or {}
-    asked_keys = {names.key(name) for name in (*asked.values(), *select)}
+    conditions, has_coverage = _conditions(select), coverage is not None
+    asked_keys = {names.key(name) for name in (*asked.values(), *conditions)}
 
     problems = Problems()
     sheet_name, text = _open(source, sheet, encoding, asked_keys)
     head = find_header(text, asked_keys, problems)
-    chosen = choose_columns(head, asked, coverage is not None, problems)
-    selection = {locate(head, name, "select", problems): _texts(wanted) for name, wanted in select.items()}
+    chosen = choose_columns(head, asked, has_coverage, problems)
+    filters = [
+        (column, wanted)
+        for name, wanted in conditions.items()
+        if (column := locate(head, name, "select", problems)) is not None
+    ]
     if not chosen.keys() & {"value", "lower", "upper"}:
         problems.raise_any()
     settled = not problems
 
     flags, identifying = censoring_flags(head), _identifying_columns(chosen)
-    filters = {column: wanted for column, wanted in selection.items() if column is not None}
-    wanted = {*chosen.values(), *filters, *flags, *identifying}
-    whole = gather(text, head, wanted, problems)
+    whole = gather(text, head, {*chosen.values(), *dict(filters), *flags, *identifying}, problems)
     body = kept_rows(whole, chosen.get("label"), filters, _texts(omit), problems)
 
     found = Measurements(body, chosen, mark, problems)
     found.check_results(flags)
     errors = None
-    if error != NO_COLUMN and ("error" in chosen or found.inline_errors):
-        for role in ["error"] * ("error" in chosen) + ["value"] * found.inline_errors:
-            check_standard_errors(head, chosen[role], coverage is not None, problems)
+    if error != NO_COLUMN and (error_columns := found.error_columns()):
+        for column in error_columns:
+            check_standard_errors(head, column, has_coverage, problems)
         errors = found.standard_errors(factor)
     elif error is None and settled:
         check_overlooked_errors(head, chosen, problems)
-        if coverage is not None:
-            problems.add(
-                f"{option('coverage')} needs errors to divide; name their column with {option('error')}"
-            )
+        if has_coverage:
+            problems.add(_NOTHING_TO_DIVIDE)
 
     results = body.where(found.used)
-    if len(results.lines):
-        check_summary_rows(results, identifying, chosen.get("label"), problems)
+    if not len(results.lines):
+        problems.raise_any()
+        raise TableError(_NO_RESULT)
+    check_summary_rows(results, identifying, chosen.get("label"), problems)
     for column in {chosen[role] for role in _CATEGORIES if role in asked and role in chosen}:
         check_categories(results, column, problems)
     problems.raise_any()
-    if not len(results.lines):
-        raise TableError(
-            f"no row has a result; check the file, or name another column with {option('value')}"
-        )
     unused_lab = None
     if "lab" in chosen and "lab" not in asked and category_slips(results.cells[chosen["lab"]]):
         # Nobody asked for it, and it cannot say whose each result is.
@@ -174,7 +173,7 @@ def _coverage(coverage: float | str | None) -> tuple[float | None, str | None]:
         return None, None
     try:
         factor = float(coverage)
-    except ValueError:
+    except (TypeError, ValueError):
         return None, str(coverage)
     if not 1 <= factor < math.inf:
         raise TableError(f"{option('coverage')} must be at least 1, such as 2, or the name of a column")
@@ -182,11 +181,18 @@ def _coverage(coverage: float | str | None) -> tuple[float | None, str | None]:
 
 
 def _decimal_mark(decimal: str | None) -> str | None:
-    if decimal is None or decimal in MARKS.values():
-        return decimal
-    if decimal not in MARKS:
-        raise TableError(f"{option('decimal')} must be 'point' or 'comma'")
-    return MARKS[decimal]
+    if decimal is None:
+        return None
+    for name, mark in MARKS.items():
+        if decimal in (name, mark):
+            return mark
+    raise TableError(f"{option('decimal')} must be 'point' or 'comma'")
+
+
+def _conditions(select: Mapping[str, object] | None) -> dict[str, list[str]]:
+    if not isinstance(select, Mapping | None):
+        raise TypeError("select maps each column's name to the values to keep, as in {'sample': ['F', 'G']}")
+    return {str(name): _texts(wanted) for name, wanted in (select or {}).items()}
 
 
 def _texts(values: object) -> list[str]:
@@ -204,7 +210,7 @@ def _open(
     """The sheet's name, if the file is a workbook, and the text."""
     data = read_bytes(source)
     if data.startswith(_WORKBOOK_SIGNATURES):
-        from .workbook import sheet_text
+        from condbias.table.workbook import sheet_text
 
         return sheet_text(data, None if sheet is None else str(sheet), asked)
     if sheet is not None:

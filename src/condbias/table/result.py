@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from condbias._tabular import Tabular, format_columns
-
-from .problems import quote
+from condbias._types import Array, Floats, Positions
+from condbias.table.problems import quote
 
 _ROWS_SHOWN = 12
 _ARRAYS = ("labels", "line", "each", "lab", "group", "value", "error", "lower", "upper")
@@ -44,10 +44,10 @@ class Table(Tabular):
         names that differ only in how they are typed. Naming it as `lab` lists them.
     """
 
-    value: NDArray[np.float64]
-    error: NDArray[np.float64] | None
-    lower: NDArray[np.float64]
-    upper: NDArray[np.float64]
+    value: Floats
+    error: Floats | None
+    lower: Floats
+    upper: Floats
     group: NDArray[np.object_] | None
     lab: NDArray[np.object_] | None
     each: NDArray[np.object_] | None
@@ -104,11 +104,11 @@ class Table(Tabular):
             rows.setdefault(name, []).append(row)
         return {name: self._take(np.array(own)) for name, own in rows.items()}
 
-    def _take(self, rows: NDArray[np.intp]) -> "Table":
+    def _take(self, rows: Positions) -> "Table":
         arrays = {name: array[rows] for name, array in self._arrays().items()}
         return replace(self, _labels=arrays.pop("labels"), **arrays)
 
-    def columns(self) -> dict[str, NDArray[Any]]:
+    def columns(self) -> dict[str, Array]:
         return {"label" if name == "labels" else name: array for name, array in self._arrays().items()}
 
     def __repr__(self) -> str:

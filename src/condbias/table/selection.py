@@ -2,21 +2,22 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
 
 import numpy as np
 
 from condbias._types import Flags
+from condbias.table import names
+from condbias.table.body import Body, row_labels
+from condbias.table.problems import Problems, TableError, listing, option, quote
 
-from . import names
-from .body import Body, row_labels
-from .problems import Problems, TableError, listing, option, quote
+# A column, and the values that it may have.
+Filter = tuple[int, list[str]]
 
 
 def kept_rows(
-    body: Body, label: int | None, filters: Mapping[int, list[str]], omit: list[str], problems: Problems
+    body: Body, label: int | None, filters: list[Filter], omit: list[str], problems: Problems
 ) -> Body:
-    masks = [_selected(body, column, wanted, problems) for column, wanted in filters.items()]
+    masks = [_selected(body, column, wanted, problems) for column, wanted in filters]
     if omit:
         masks.append(~_omitted(body, label, omit, problems))
     kept = body.where(np.all(masks, axis=0)) if masks else body
@@ -33,9 +34,8 @@ def _selected(body: Body, column: int, wanted: list[str], problems: Problems) ->
     present = dict.fromkeys(body.text(column))
     accepted: set[str] = set()
     for value in wanted:
-        found = (
-            [value] if value in present else [cell for cell in present if names.key(cell) == names.key(value)]
-        )
+        key = names.key(value)
+        found = [value] if value in present else [cell for cell in present if names.key(cell) == key]
         accepted.update(found)
         if not found:
             problems.add(
@@ -56,9 +56,8 @@ def _omitted(body: Body, label: int | None, omit: list[str], problems: Problems)
         rows |= body.holding(label, labelled)
         found |= labelled
     if unknown := sorted(omitted - found):
-        labels = listing(
-            dict.fromkeys(row_labels(None if label is None else body.cells[label], body.lines)), 10
-        )
+        cells = None if label is None else body.cells[label]
+        labels = listing(dict.fromkeys(row_labels(cells, body.lines)), 10)
         for name in unknown:
             problems.add(
                 f"no row is labelled {quote(name)}; give {option('omit')} a line, as in 'line 7', "

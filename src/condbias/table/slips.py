@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Collection
 
 from condbias._kernels.column import Column
-
-from . import names
-from .body import Body
-from .problems import Problems, option, quote
+from condbias.table import names
+from condbias.table.body import Body
+from condbias.table.problems import Problems, option, quote
 
 _SUMMARY_WORDS = (
     *("mean", "average", "avg", "median", "consensus", "total", "sum", "summary", "overall"),
@@ -72,9 +71,8 @@ def category_slips(cells: Column) -> dict[str, str]:
         if not cell:
             slips[cell] = "the cell is empty; fill it in on every row"
         elif cell != commonest:
-            slips[cell] = (
-                f"differs from {quote(commonest)} only in how it is typed; spell them alike or apart"
-            )
+            cause = f"differs from {quote(commonest)} only in how it is typed"
+            slips[cell] = f"{cause}; spell them alike or apart"
     return slips
 
 

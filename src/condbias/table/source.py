@@ -9,9 +9,8 @@ from typing import BinaryIO
 from charset_normalizer import from_bytes
 
 from condbias._kernels.delimited import Delimited
-
-from .limits import HEAD_ROWS, MAX_BYTES, MAX_CELLS, MAX_LINE_LENGTH, MAX_ROWS
-from .problems import TableError, option, quote
+from condbias.table.limits import HEAD_ROWS, MAX_BYTES, MAX_CELLS, MAX_LINE_LENGTH, MAX_ROWS
+from condbias.table.problems import TableError, option, quote
 
 Source = str | os.PathLike[str] | BinaryIO
 

@@ -10,11 +10,10 @@ from collections.abc import Collection
 
 from condbias._kernels.delimited import Delimited
 from condbias._text import printable
-
-from . import _sheet_reader, limits, names
-from .cells import holds_number
-from .problems import TableError, listing, option, quote
-from .source import NOT_A_TABLE
+from condbias.table import _sheet_reader, limits, names
+from condbias.table.cells import holds_number
+from condbias.table.problems import TableError, listing, option, quote
+from condbias.table.source import NOT_A_TABLE
 
 _SHEET_LIMITS = (limits.MAX_ROWS, limits.MAX_COLUMNS, limits.MAX_CELLS)
 _TOO_LARGE = (
