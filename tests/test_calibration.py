@@ -181,3 +181,4 @@ def test_verdicts():
     assert result.to_pandas().columns.tolist() == ["label", "measure", "p_value"]
     assert repr(fit.without(11).calibrate(999, rng=0)).startswith("No influence is larger")
     assert repr(fit.calibrate(9)).startswith("No verdict")
+    assert cb.consensus([5], [1]).calibrate(99).verdict().startswith("No verdict: deleting")

@@ -64,6 +64,8 @@ class Calibration(Judged):
         if flagged.ndim == 2:
             count = flagged.any(axis=1).sum()
             return f"{count:,} of {len(flagged):,} fits have an influence beyond chance ({basis} each)."
+        if np.isnan(self.measure).all():
+            return "No verdict: deleting any one unit leaves no estimate."
         limit = f"threshold {rounded(self.threshold(), self.threshold())} {basis}"
         if not flagged.any():
             return (

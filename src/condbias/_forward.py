@@ -86,7 +86,9 @@ class ForwardSearch(Judged):
             return f"{np.count_nonzero(self.signal):,} of {len(self.order):,} searches find outliers."
         total = len(self.order)
         if not self.signal:
-            return f"The search gives no signal: it finds no outliers among the {total:,} exact units."
+            return (
+                f"The search gives no signal: it finds no outliers among the {counted(total, 'exact unit')}."
+            )
         count, clean = total - self.clean_size, self.estimate[self.clean_size - self.size[0]]
         shift = abs(self.estimate[-1] - clean)
         without, whole = rounded(clean, shift), rounded(self.estimate[-1], shift)

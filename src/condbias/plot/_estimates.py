@@ -15,9 +15,8 @@ from condbias.plot._checks import require
 from condbias.plot._text import PLAIN, tame
 
 if TYPE_CHECKING:
+    from condbias import DeletionPath, Subset
     from condbias._compare import Comparison
-    from condbias._path import DeletionPath
-    from condbias._subsets import Subset
 
 _MOST_MEMBERS = 12
 
@@ -29,17 +28,10 @@ def deletion_path(path: DeletionPath, ax: Axes | None = None) -> Axes:
     ax = style.axes(ax, "Deleted, each with all before it", "Estimate")
     size = style.marker_size(len(step))
     marker = "o" if len(step) <= 200 else "none"
+    low, high = estimate - error, estimate + error
     handles: list[Artist] = [
         *ax.plot(step, estimate, color=style.BLUE, marker=marker, ms=size, label="estimate", gid="estimate"),
-        ax.fill_between(
-            step,
-            estimate - error,
-            estimate + error,
-            color=style.PALE,
-            lw=0,
-            label="± standard error",
-            gid="errors",
-        ),
+        ax.fill_between(step, low, high, color=style.PALE, lw=0, label="± standard error", gid="errors"),
     ]
     if np.isfinite(estimate[0]):
         handles.append(ax.axhline(estimate[0], color=style.GREY, ls=":", lw=1, label="nothing deleted"))
@@ -67,11 +59,9 @@ def subset(subset: Subset, ax: Axes | None = None) -> Axes:
     ax = style.axes(ax, "Shift in the estimate", title)
     colours = [style.BLUE] * len(names)
     if len(own) > 1:
-        names, shifts, colours = (
-            [*names, "sum of single shifts"],
-            [*shifts, own.sum()],
-            [*colours, style.PALE],
-        )
+        names.append("sum of single shifts")
+        shifts.append(own.sum())
+        colours.append(style.PALE)
     names.append(f"all {len(own):,} together" if len(own) > 1 else "the whole set")
     shifts.append(-subset.bias)
     widths = np.where(np.isfinite(shifts), shifts, 0.0)

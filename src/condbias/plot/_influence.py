@@ -14,8 +14,7 @@ from condbias.plot._checks import require
 from condbias.plot._text import MOST_CALLOUTS, call_out, tame
 
 if TYPE_CHECKING:
-    from condbias import Fit, Influence
-    from condbias._calibration import Calibration
+    from condbias import Calibration, Fit, Influence
     from condbias._scaled.fit import ScaledFit
     from condbias._scaled.results import ScaledInfluence
 
@@ -57,9 +56,7 @@ def influence(
         label = f"threshold at level {level:g}"
         handles.append(ax.axhline(threshold, color=style.RED, ls="--", lw=1, label=label, gid="threshold"))
     elif calibration is not None:
-        handles.append(
-            Line2D([], [], ls="none", label=f"no threshold: too few replicates for level {level:g}")
-        )
+        handles.append(style.remark(f"no threshold: too few replicates for level {level:g}"))
     handles += style.mark_absent(ax, ~finite, "no estimate without it")
     tallest = max(measure[finite].max(initial=0), threshold if np.isfinite(threshold) else 0)
     ax.set_ylim(0, 1.08 * tallest or 1)
@@ -86,21 +83,9 @@ def residuals(result: Fit | ScaledFit | Influence | ScaledInfluence, ax: Axes | 
     sized, dots = sized[:_MOST_SIZED], sized[_MOST_SIZED:]
     least = style.marker_size(len(residual)) * 0.6
     area = least**2 + (70 * least) * sizes[sized] / (sizes.max(initial=0) or 1)
-    look: dict[str, Any] = {
-        "color": style.BLUE,
-        "alpha": 0.55,
-        "edgecolors": "white",
-        "linewidths": least / 6,
-    }
-    ax.scatter(
-        leverage[sized],
-        residual[sized],
-        area,
-        gid="residuals",
-        zorder=3,
-        rasterized=len(sized) > style.MOST_VECTOR,
-        **look,
-    )
+    look: dict[str, Any] = {"color": style.BLUE, "alpha": 0.55, "edgecolors": "white", "zorder": 3}
+    look |= {"linewidths": least / 6, "rasterized": len(sized) > style.MOST_VECTOR}
+    ax.scatter(leverage[sized], residual[sized], area, gid="residuals", **look)
     style.points(ax, leverage[dots], residual[dots], "dots", markersize=least, alpha=0.55, markeredgewidth=0)
     ax.axhline(0, color=style.GREY, linewidth=0.6)
     guides = [ax.axhline(y, color=style.GREY, ls=":", lw=1, label="±2") for y in (-2, 2)]
@@ -109,7 +94,7 @@ def residuals(result: Fit | ScaledFit | Influence | ScaledInfluence, ax: Axes | 
         guides[0],
     ]
     if left_out := np.count_nonzero(~drawn):
-        handles.append(Line2D([], [], ls="none", label=f"{left_out:,} with no finite residual not shown"))
+        handles.append(style.remark(f"{left_out:,} with no finite residual not shown"))
     ax.update_datalim([(0, 0)])
     ax.margins(0.07)
 

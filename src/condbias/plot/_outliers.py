@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -13,8 +13,7 @@ from condbias.plot._checks import require
 from condbias.plot._text import MOST_CALLOUTS, call_out, tame
 
 if TYPE_CHECKING:
-    from condbias._forward import ForwardSearch
-    from condbias._scores import Scores
+    from condbias import ForwardSearch, Scores
 
 # The normal tail beyond 2, so that a bound is marked when a value as far out would be.
 _UNLIKELY = 0.02275
@@ -68,10 +67,9 @@ def forward_search(search: ForwardSearch, ax: Axes | None = None) -> Axes:
     style.compress_far(ax, heights)
     top = 1.1 * heights.max(initial=1)
     marker = "o" if len(size) <= 100 else "none"
+    line: dict[str, Any] = {"color": style.BLUE, "marker": marker, "ms": 3, "zorder": 3}
     handles: list[Artist] = [
-        *ax.plot(
-            size, residual, color=style.BLUE, marker=marker, ms=3, zorder=3, label="observed", gid="residual"
-        ),
+        *ax.plot(size, residual, label="observed", gid="residual", **line),
         *ax.plot(size, envelopes[0.5], color=style.GREY, ls=":", lw=1, label="median if clean", gid="median"),
         ax.fill_between(
             size,
@@ -87,9 +85,8 @@ def forward_search(search: ForwardSearch, ax: Axes | None = None) -> Axes:
     ax.set_ylim(0, top)
     if search.signal:
         label = f"signal at {search.signal:,}"
-        handles.append(
-            ax.vlines(search.signal, 0, top, color=style.RED, ls="--", lw=1, label=label, gid="signal")
-        )
+        signal = ax.vlines(search.signal, 0, top, color=style.RED, ls="--", lw=1, label=label, gid="signal")
+        handles.append(signal)
         # The residual at size m is that of the next to enter, which is labels[m].
         steps = np.flatnonzero((size >= search.clean_size) & np.isfinite(residual))
         look = {"marker": "D", "color": style.RED, "markersize": max(style.marker_size(len(size)), 3)}

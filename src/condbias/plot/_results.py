@@ -88,9 +88,9 @@ def _bars(fit: Fit | ScaledFit, logarithmic: bool) -> Floats | None:
         return None
     reach = np.array([[-1.0], [1.0]]) * np.where(data.exact, data.error, np.nan)
     with np.errstate(over="ignore"):
-        ends: Floats = (
-            data.value * np.exp(np.clip(reach / data.value, -50, 50)) if logarithmic else data.value + reach
-        )
+        if logarithmic:
+            reach = np.exp(np.clip(reach / data.value, -50, 50))
+        ends: Floats = data.value * reach if logarithmic else data.value + reach
     return ends
 
 
@@ -195,12 +195,9 @@ def _draw_consensus(ax: Axes, fit: Fit | ScaledFit, level: Floats, view: tuple[f
     name = "minimum age of the consensus" if np.isnan(fit.estimate) else "consensus"
     if not view[0] <= centre <= view[1]:
         name += f" (off scale, at {centre:.6g})"
-    handles: list[Artist] = [
-        ax.axhline(centre, color="black", linewidth=1, zorder=4, label=name, gid="consensus")
-    ]
+    line = ax.axhline(centre, color="black", linewidth=1, zorder=4, label=name, gid="consensus")
     low, high = np.clip([low, high], *view)
-    if low < high:
-        handles.append(
-            ax.axhspan(low, high, color=style.PALE, lw=0, zorder=0, label="95% interval", gid="interval")
-        )
-    return handles
+    if not low < high:
+        return [line]
+    band = ax.axhspan(low, high, color=style.PALE, lw=0, zorder=0, label="95% interval", gid="interval")
+    return [line, band]

@@ -70,6 +70,11 @@ def along_foot(ax: Axes, x: Array, gid: str, **style: Any) -> list[Line2D]:
     return points(ax, x, np.full(len(x), 0.025), gid, transform=ax.get_xaxis_transform(), **style)
 
 
+def remark(text: str) -> Line2D:
+    """An entry of the legend that has no symbol."""
+    return Line2D([], [], ls="none", label=text)
+
+
 def largest(sizes: Floats, count: int) -> Array:
     """The positions of the largest finite sizes above 0, falling."""
     order = np.argsort(-np.where(np.isfinite(sizes), sizes, np.nan), kind="stable")[:count]
@@ -101,10 +106,8 @@ def compress_far(ax: Axes, deviates: Floats) -> None:
     if reach > 15:
         ax.set_yscale("symlog", linthresh=4, linscale=max(1, np.log10(reach) / 3))
         decades = int(np.log10(reach))
-        far = (
-            [10, 20, 50, 100, 200] if reach < 200 else 10.0 ** np.arange(decades, 1, -1 - decades // 6)[::-1]
-        )
-        ticks = np.array([2, 4, *far])
+        powers = 10.0 ** np.arange(decades, 1, -1 - decades // 6)[::-1]
+        ticks = np.array([2, 4, *([10, 20, 50, 100, 200] if reach < 200 else powers)])
         ax.yaxis.set_major_locator(FixedLocator([*-ticks[::-1], 0, *ticks]))
         ax.yaxis.set_minor_locator(NullLocator())
         ax.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from condbias._types import Floats
 from condbias.study._grid import Cell, describe
 from condbias.study._moments import Metrics, summarise
 
@@ -61,7 +62,7 @@ def _summarise_output(output: object, size: int) -> Metrics:
         return {name: summarise(name, _as_floats(name, values, size)) for name, values in output.items()}
 
 
-def _as_floats(name: object, values: ArrayLike, size: int) -> NDArray[np.float64]:
+def _as_floats(name: object, values: ArrayLike, size: int) -> Floats:
     if not isinstance(name, str):
         raise TypeError(f"the key {name!r} is not a string. Name each metric with one.")
     array = np.asarray(values)

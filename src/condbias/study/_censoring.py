@@ -3,11 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from condbias._types import Floats
 from condbias.study._checks import number, option
-
-Floats = NDArray[np.float64]
 
 
 class Mixture(NamedTuple):
@@ -49,10 +47,8 @@ class Censoring:
         deviations = np.hypot(mixture.deviations, self._spread)
 
         def excess(limit: float) -> float:
-            return (
-                float(np.average(ndtr((means - limit) / deviations), weights=mixture.weights))
-                - self._fraction
-            )
+            caught = np.average(ndtr((means - limit) / deviations), weights=mixture.weights)
+            return float(caught) - self._fraction
 
         # The mixture's quantile lies among its components' quantiles.
         quantiles = means - ndtri(self._fraction) * deviations

@@ -123,9 +123,8 @@ class Checkpoint:
         except (ValueError, KeyError, TypeError):
             raise ValueError(f"The first line of the checkpoint {self._path} is damaged. {_REMEDY}") from None
         if changed:
-            details = (
-                f"{name} (was {saved[name]})" if type(saved[name]) is int else name for name in changed
-            )
+            numbers = {name: f" (was {saved[name]})" for name in changed if type(saved[name]) is int}
+            details = (name + numbers.get(name, "") for name in changed)
             hint = " A trial includes the helpers, globals and other values that it uses."
             raise ValueError(
                 f"The checkpoint {self._path} is from another study, with a different "

@@ -70,12 +70,14 @@ class _Walk:
     def module_attributes(self) -> Iterator[object]:
         """The attributes of the user's modules that any of the code names, as in `helpers.draw`."""
         done: set[tuple[str, str]] = set()
-        while pending := {
-            (key, name) for key, module in self._modules.items() for name in self._names & set(vars(module))
-        }.difference(done):
+        while pending := self._named_attributes() - done:
             for key, name in sorted(pending):
                 yield name, self.digest(vars(self._modules[key])[name])
             done |= pending
+
+    def _named_attributes(self) -> set[tuple[str, str]]:
+        modules = self._modules.items()
+        return {(key, name) for key, module in modules for name in self._names & vars(module).keys()}
 
     def _is_users(self, module_name: str) -> bool:
         package = module_name.partition(".")[0]

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from condbias.study._censoring import Censoring, Floats, Mixture
+from condbias._types import Flags, Floats, Positions
+from condbias.study._censoring import Censoring, Mixture
 from condbias.study._checks import number, option, positive, whole
 
 # Beyond this deviation of logarithms, sizes span more than 1e±20 and were surely meant as a percentage.
@@ -20,9 +21,9 @@ class Intercomparison(NamedTuple):
     error: Floats
     lower: Floats | None
     upper: Floats | None
-    group: NDArray[np.intp]
+    group: Positions
     truth: float
-    outlier: NDArray[np.bool_]
+    outlier: Flags
     uncensored: Floats
 
 
@@ -35,7 +36,7 @@ class Population(NamedTuple):
     lower: Floats | None
     upper: Floats | None
     truth: Floats
-    sampled: NDArray[np.bool_]
+    sampled: Flags
     complete: Floats
 
 
@@ -190,7 +191,7 @@ def _log_spread(name: str, value: float) -> float:
     return float(value)
 
 
-def _group_sizes(groups: int | Sequence[int], n: int) -> NDArray[np.intp]:
+def _group_sizes(groups: int | Sequence[int], n: int) -> Positions:
     if np.ndim(groups) == 0:
         count = whole("groups", groups)
         if count > n:
@@ -225,9 +226,7 @@ def _auxiliary(units: ArrayLike, spread: float) -> Floats:
     return x
 
 
-def _pick(
-    rng: np.random.Generator, shape: tuple[int, int], name: str, count: int, minimum: int
-) -> NDArray[np.bool_]:
+def _pick(rng: np.random.Generator, shape: tuple[int, int], name: str, count: int, minimum: int) -> Flags:
     """Mark `count` places in each row, at random (Floyd's algorithm, on all rows at once)."""
     rows, length = shape
     count = whole(name, count, minimum)

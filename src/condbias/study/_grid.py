@@ -28,12 +28,11 @@ def check_grid(grid: Mapping[str, Collection[Any]]) -> dict[str, list[Any]]:
     count = math.prod(len(values) for values in grid.values())
     if count > _MAX_CELLS:
         raise ValueError(f"The grid has {count:,} cells, and the limit is {_MAX_CELLS:,}. Split the study.")
-    return {
-        name: [
-            value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value for value in values
-        ]
-        for name, values in grid.items()
-    }
+    return {name: list(map(_plain, values)) for name, values in grid.items()}
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
 
 
 def _check_parameter(name: object, values: Any) -> None:

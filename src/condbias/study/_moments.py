@@ -6,7 +6,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+
+from condbias._types import Floats
 
 # Below this, some of the squares in a sum may have underflowed.
 _SMALLEST_SAFE_VARIANCE = 1e-280
@@ -47,7 +48,7 @@ class Moments(NamedTuple):
 Metrics = dict[str, Moments]
 
 
-def summarise(name: str, values: NDArray[np.float64]) -> Moments:
+def summarise(name: str, values: Floats) -> Moments:
     """The moments of the values that are not NaN. The caller silences floating-point warnings."""
     size = len(values)
     total = float(np.add.reduce(values))
@@ -69,7 +70,7 @@ def summarise(name: str, values: NDArray[np.float64]) -> Moments:
     return Moments(used, size - used, origin * scale, offset * scale, math.sqrt(max(variance, 0)) * scale)
 
 
-def _centred(values: NDArray[np.float64], total: float) -> tuple[float, float, float]:
+def _centred(values: Floats, total: float) -> tuple[float, float, float]:
     origin = total / len(values)
     work = values - origin
     offset = float(np.add.reduce(work)) / len(values)

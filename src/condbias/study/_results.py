@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any, overload
 
 import numpy as np
-from numpy.typing import NDArray
 
 from condbias._tabular import Tabular
+from condbias._types import Array
 
 Row = dict[str, Any]
 
@@ -39,12 +39,12 @@ class Results(Tabular, Sequence[Row]):
             return False
         return True
 
-    def columns(self) -> dict[str, NDArray[Any]]:
+    def columns(self) -> dict[str, Array]:
         names = self._rows[0] if self._rows else ()
         return {name: _column([row[name] for row in self._rows]) for name in names}
 
 
-def _column(values: list[Any]) -> NDArray[Any]:
+def _column(values: list[Any]) -> Array:
     kinds = set(map(type, values))
     if kinds <= {int, float} or kinds == {bool}:
         return np.array(values)
