@@ -11,7 +11,7 @@ from condbias._kernels.job cimport (
     Flags, Job, Rows, allocate, flag_row, flags_of, row, rows_of, start_job, writable,
 )
 from condbias._kernels.regression cimport (
-    Regression, check_units, downdate_holds, factorise, next_whitened, open_regression, residuals_of,
+    Regression, check_and_factorise, downdate_holds, next_whitened, open_regression, residuals_of,
     select_replicate, spend_on,
 )
 from condbias._kernels.regression_deletions cimport Standing, refit_without
@@ -113,10 +113,7 @@ cdef int tally_regression(Regression* model, Tally tally, Unit* doubted, double*
     cdef Standing refitted
     cdef Unit unit
     result[0] = NAN
-    if check_units(model, &culprit) != OK:
-        return 0
-    factorise(model)
-    if model.dependent >= 0:
+    if check_and_factorise(model, &culprit) != OK or model.dependent >= 0:
         return 0
     rewind(&model.whitened, &model.units)
     while (tile := next_whitened(model)) != NULL:

@@ -7,7 +7,7 @@ from condbias._kernels.figures cimport NO_SIGMA, OK, RISK, STD_ERROR, output_of,
 from condbias._kernels.job cimport indices, positions_of, rows_of, start_job
 from condbias._kernels.prediction cimport Outcome, predict, report_outcome, report_predictions
 from condbias._kernels.regression cimport (
-    Totals, check_units, factorise, open_regression, restore, select_replicate, state_size,
+    Totals, check_and_factorise, factorise, open_regression, restore, select_replicate, state_size,
 )
 from condbias._kernels.regression_deletions cimport delete_rows, delete_sets
 
@@ -27,9 +27,8 @@ cdef int fit_replicate(Run* run, Py_ssize_t replicate, Outcome* outcome) except 
     if saved != NULL and saved.bound_count == 0.0:
         restore(model, saved)
     else:
-        status = check_units(model, &culprit)
+        status = check_and_factorise(model, &culprit)
         if status == OK:
-            factorise(model)
             culprit = model.dependent
         if run.output.summaries != NULL:
             saved = <Totals*>(run.output.summaries + replicate * size)

@@ -1,5 +1,17 @@
 # Least squares by Householder reflections, a tile of rows at a time. R is upper triangular, stored by rows.
 
+cdef extern from *:
+    """
+    #ifdef __GNUC__
+    #define condbias_prefetch(array, i) __builtin_prefetch((const void*)((size_t)(array) + 8 * (size_t)(i)), 0, 2)
+    #else
+    #define condbias_prefetch(array, i) ((void)0)
+    #endif
+    """
+    # Starts to bring an entry into the cache. It may lie past the end of the array.
+    void prefetch "condbias_prefetch"(const double* array, Py_ssize_t i) noexcept nogil
+
+
 cdef enum:
     TILE = 256
     TILE_STRIDE = 264  # between a tile's columns; a power of two would crowd them into a few cache sets
@@ -11,11 +23,14 @@ cdef struct Conditioning:
     double growth         # of rounding errors in a solve with R: about X's condition number, with its columns scaled
 
 
+# `upcoming`, unless NULL, is the next tile's rows of X. They are fetched from memory during the arithmetic.
 cdef void absorb_columns(
     double* r, Py_ssize_t size, double* tile, Py_ssize_t rows, Py_ssize_t first, Py_ssize_t last,
+    const double* upcoming,
 ) noexcept nogil
 cdef void whiten_columns(
     const double* r, Py_ssize_t size, double* tile, Py_ssize_t rows, Py_ssize_t first, Py_ssize_t last,
+    const double* upcoming,
 ) noexcept nogil
 cdef Conditioning conditioning_of(const double* r, Py_ssize_t size, double* work) noexcept nogil
 cdef double cholesky(double* matrix, Py_ssize_t size, Py_ssize_t stride) noexcept nogil
@@ -23,6 +38,12 @@ cdef double cholesky(double* matrix, Py_ssize_t size, Py_ssize_t stride) noexcep
 
 cdef inline Py_ssize_t padded(Py_ssize_t rows) noexcept nogil:
     return (rows + STRIP - 1) & -STRIP
+
+
+cdef inline void prefetch_range(const double* array, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t line
+    for line in range(count // 8):
+        prefetch(array, first + 8 * line)
 
 
 cdef inline void solve_transposed(const double* r, Py_ssize_t size, Py_ssize_t stride, double* x) noexcept nogil:

@@ -2,26 +2,33 @@
 
 from libc.math cimport fabs, sqrt
 
-from condbias._kernels.job cimport Doubles
+from condbias._kernels.job cimport Doubles, fill
 from condbias._kernels.packs cimport PACK, Pack, load, store, total_of, zeros
-from condbias._kernels.sums cimport dot
 
 
 cdef enum:
     PANEL = 12  # columns that fit in the first-level cache together
 
 
-# A column that has become a reflection keeps two more numbers, past its rows.
+# Each column of a tile keeps two more numbers, past its rows.
 cdef enum:
-    LEAD = TILE  # the reflection's entry for the row of R
-    SCALE        # 2 over its squared length, or 0 if it is to be skipped
+    LEAD = TILE  # a reflection's entry for the row of R
+    SCALE        # 2 over its squared length, or 0 if it is to be skipped; in whitening, 1 over R's diagonal
 
 
-cdef inline void sweep(
-    double* columns, int width, Py_ssize_t rows, const double* earlier, const double* factors, const double* pivot,
-    double* products,
+# One pass over some columns, which finishes a reflection and starts the next.
+cdef struct Sweep:
+    Py_ssize_t rows
+    const double* earlier   # multiples of this column are taken away
+    const double* pivot     # and the results are multiplied by this one, which may be the first of them
+    const double* upcoming  # what is still to be fetched from memory
+    Py_ssize_t upcoming_count
+
+
+cdef inline void sweep_group(
+    Sweep sweep, double* columns, int width, const double* factors, double* products, const double* fetched,
 ) noexcept nogil:
-    """Takes multiples of `earlier` from 1, 2 or 4 columns, and multiplies them by `pivot`, which may be the first."""
+    """For 1, 2 or 4 columns. There are always four sums under way, which keeps the arithmetic units busy."""
     cdef Pack sums[4]
     cdef Pack entries[4]
     cdef double factor[4]
@@ -30,14 +37,16 @@ cdef inline void sweep(
     cdef int j, way, ways = 4 // width
     for j in range(4):
         sums[j], factor[j] = zeros(), factors[j % width]
-    for step in range(rows // (ways * PACK)):
+    for step in range(sweep.rows // (ways * PACK)):
+        if width == 4:
+            prefetch(fetched, step * PACK)
         for way in range(ways):
             i = (step * ways + way) * PACK
-            shared = load(earlier + i)
+            shared = load(sweep.earlier + i)
             for j in range(width):
                 entries[j] = load(columns + j * TILE_STRIDE + i) - shared * factor[j]
                 store(columns + j * TILE_STRIDE + i, entries[j])
-            shared = load(pivot + i)
+            shared = load(sweep.pivot + i)
             for j in range(width):
                 sums[way * width + j] += shared * entries[j]
     for j in range(width):
@@ -46,20 +55,23 @@ cdef inline void sweep(
         products[j] = total_of(sums[j])
 
 
-cdef inline void sweep_all(
-    double* columns, Py_ssize_t width, Py_ssize_t rows, const double* pivot, const double* factors, double* products,
+cdef inline void sweep_columns(
+    Sweep* sweep, double* panel, Py_ssize_t j, Py_ssize_t stop, const double* factors, double* products,
 ) noexcept nogil:
-    """Finishes the reflection before `pivot` and starts its own, in one pass over the columns."""
-    cdef const double* earlier = pivot - TILE_STRIDE
-    cdef Py_ssize_t j = 0
-    while j + 4 <= width:
-        sweep(columns + j * TILE_STRIDE, 4, rows, earlier, factors + j, pivot, products + j)
+    cdef const double* fetched
+    while j + 4 <= stop:
+        fetched = sweep.pivot
+        if sweep.upcoming_count >= sweep.rows:
+            fetched = sweep.upcoming
+            sweep.upcoming += sweep.rows
+            sweep.upcoming_count -= sweep.rows
+        sweep_group(sweep[0], panel + j * TILE_STRIDE, 4, factors + j, products + j, fetched)
         j += 4
-    if j + 2 <= width:
-        sweep(columns + j * TILE_STRIDE, 2, rows, earlier, factors + j, pivot, products + j)
+    if j + 2 <= stop:
+        sweep_group(sweep[0], panel + j * TILE_STRIDE, 2, factors + j, products + j, NULL)
         j += 2
-    if j < width:
-        sweep(columns + j * TILE_STRIDE, 1, rows, earlier, factors + j, pivot, products + j)
+    if j < stop:
+        sweep_group(sweep[0], panel + j * TILE_STRIDE, 1, factors + j, products + j, NULL)
 
 
 cdef inline void make_reflection(double* pivot, double square, double* diagonal) noexcept nogil:
@@ -70,21 +82,20 @@ cdef inline void make_reflection(double* pivot, double square, double* diagonal)
 
 
 cdef inline void absorb_panel(
-    double* r, Py_ssize_t size, double* tile, Py_ssize_t rows, Py_ssize_t first, Py_ssize_t width,
+    double* r, Py_ssize_t size, double* tile, Sweep* sweep, Py_ssize_t first, Py_ssize_t width,
 ) noexcept nogil:
     cdef double factors[PANEL]
     cdef double products[PANEL]
-    cdef double* panel = tile + first * TILE_STRIDE
     cdef double* pivot
     cdef double* r_row
     cdef double lead, scale
     cdef Py_ssize_t j, k, done = 0
-    for j in range(width):
-        products[j] = dot(tile, panel + j * TILE_STRIDE, rows)
+    fill(factors, PANEL, 0.0)
+    sweep.pivot = tile
     for k in range(first + width):
         pivot, r_row = tile + k * TILE_STRIDE, r + k * size + first
-        if k > 0:
-            sweep_all(panel + done * TILE_STRIDE, width - done, rows, pivot, factors + done, products + done)
+        sweep.earlier, sweep.pivot = sweep.pivot, pivot
+        sweep_columns(sweep, tile + first * TILE_STRIDE, done, width, factors, products)
         if k >= first:
             make_reflection(pivot, products[done], r_row + done)
             done += 1
@@ -97,19 +108,24 @@ cdef inline void absorb_panel(
 
 cdef void absorb_columns(
     double* r, Py_ssize_t size, double* tile, Py_ssize_t rows, Py_ssize_t first, Py_ssize_t last,
+    const double* upcoming,
 ) noexcept nogil:
     """Makes these columns of R those of the triangular factor of its own rows and the tile's.
 
     The tile's earlier columns have been absorbed already. Each is left holding its reflection.
     """
+    cdef Sweep sweep = Sweep(padded(rows), NULL, NULL, upcoming, last * padded(rows) if upcoming != NULL else 0)
     while first < last:
-        absorb_panel(r, size, tile, padded(rows), first, min(<Py_ssize_t>PANEL, last - first))
+        absorb_panel(r, size, tile, &sweep, first, min(<Py_ssize_t>PANEL, last - first))
         first += PANEL
 
 
-cdef inline void whiten_strip(const double* r, Py_ssize_t size, double* strip, Py_ssize_t k, int width) noexcept nogil:
+cdef inline void whiten_strip(
+    const double* r, Py_ssize_t size, double* tile, Py_ssize_t first_row, Py_ssize_t k, int width,
+) noexcept nogil:
     """Four packs of column k, and of the next too if `width` is 2."""
     cdef Pack sums[2][4]
+    cdef double* strip = tile + first_row
     cdef double scale
     cdef Py_ssize_t j
     cdef int lane, column
@@ -121,7 +137,7 @@ cdef inline void whiten_strip(const double* r, Py_ssize_t size, double* strip, P
             for lane in range(4):
                 sums[column][lane] -= load(strip + j * TILE_STRIDE + lane * PACK) * r[j * size + k + column]
     for column in range(width):
-        scale = 1.0 / r[(k + column) * (size + 1)] if k < size - 1 else 1.0
+        scale = tile[(k + column) * TILE_STRIDE + SCALE]
         for lane in range(4):
             if column:
                 sums[1][lane] -= sums[0][lane] * r[k * size + k + 1]
@@ -132,14 +148,19 @@ cdef inline void whiten_strip(const double* r, Py_ssize_t size, double* strip, P
 
 cdef void whiten_columns(
     const double* r, Py_ssize_t size, double* tile, Py_ssize_t rows, Py_ssize_t first, Py_ssize_t last,
+    const double* upcoming,
 ) noexcept nogil:
     """Turns X's columns into those of the orthogonal factor; or, after that, y's alone into the residuals."""
-    cdef Py_ssize_t strip, pair
-    for strip in range(padded(rows) // (4 * PACK)):
+    cdef Py_ssize_t strip, pair, k, height = 4 * PACK
+    for k in range(first, last):
+        tile[k * TILE_STRIDE + SCALE] = 1.0 / r[k * size + k] if k < size - 1 else 1.0
+    for strip in range(padded(rows) // height):
         for pair in range((last - first) // 2):
-            whiten_strip(r, size, tile + 4 * PACK * strip, first + 2 * pair, 2)
+            if upcoming != NULL:
+                prefetch_range(upcoming, height * (strip * last + 2 * pair), 2 * height)
+            whiten_strip(r, size, tile, height * strip, first + 2 * pair, 2)
         if (last - first) % 2:
-            whiten_strip(r, size, tile + 4 * PACK * strip, last - 1, 1)
+            whiten_strip(r, size, tile, height * strip, last - 1, 1)
 
 
 cdef Conditioning conditioning_of(const double* r, Py_ssize_t size, double* work) noexcept nogil:

@@ -8,6 +8,13 @@ from condbias._kernels.sums cimport dot
 from condbias._kernels.tiles cimport Tile, Tiles, Units
 
 
+# What is known of X, w and l since they last changed.
+cdef enum:
+    UNCHECKED
+    SOUND
+    FAULTY
+
+
 # The head of a factorisation, which R and the drift follow in memory.
 cdef struct Totals:
     double exact_count
@@ -31,7 +38,7 @@ cdef struct Regression:
     Flags removed
     const double* prior  # the triangular factor of the prior's rows
     Units units
-    bint design_sound    # whether X, w and l have been checked since they last changed
+    int design_state
     Tiles reflected
     Tiles whitened
     Totals* totals
@@ -55,8 +62,8 @@ cdef int open_regression(Regression* model, Job* job, object problem) except -1
 cdef int make_room(Regression* model, double spare) except -1 nogil
 cdef Py_ssize_t room_needed(Py_ssize_t unit_count, Py_ssize_t p) noexcept nogil
 cdef void select_replicate(Regression* model, Py_ssize_t replicate) noexcept nogil
-cdef int check_units(Regression* model, Py_ssize_t* culprit) noexcept nogil
 cdef int factorise(Regression* model) except -1 nogil
+cdef int check_and_factorise(Regression* model, Py_ssize_t* culprit) except -1 nogil
 cdef void restore(Regression* model, const Totals* state) noexcept nogil
 cdef const Tile* next_whitened(Regression* model) noexcept nogil
 

@@ -15,7 +15,8 @@ from condbias._kernels.qr cimport (
 )
 from condbias._kernels.sums cimport dot
 from condbias._kernels.tiles cimport (
-    WORD, is_deleted, limits_at, lowest_bit, mark_exact, next_tile, rewind, select_flagged, slot_bytes, variance_at,
+    WORD, is_deleted, limits_at, lowest_bit, mark_exact, next_tile, rewind, select_flagged, slot_bytes,
+    upcoming_rows, variance_at,
 )
 
 
@@ -61,7 +62,7 @@ cdef void select_replicate(Regression* model, Py_ssize_t replicate) noexcept nog
     cdef Units* units = &model.units
     if units.design == NULL or model.design.stride or model.variance.stride or model.target.stride:
         units.design, units.variance = row(model.design, replicate), row(model.variance, replicate)
-        units.target, model.design_sound = row(model.target, replicate), False
+        units.target, model.design_state = row(model.target, replicate), UNCHECKED
         units.edition += 1
     units.value, units.removed = row(model.value, replicate), flag_row(model.removed, replicate)
     units.lower, units.upper = row(model.lower, replicate), row(model.upper, replicate)
@@ -89,25 +90,26 @@ cdef bint any_too_large(const double* values, Py_ssize_t count) noexcept nogil:
     return faults != 0
 
 
-cdef int check_units(Regression* model, Py_ssize_t* culprit) noexcept nogil:
-    """Returns a status. For bad input, `culprit` is the position at fault."""
+cdef inline bint design_is_sound(const Regression* model, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
     cdef const Units* units = &model.units
-    cdef Py_ssize_t i, count = model.unit_count
+    return (
+        all_in_range(units.design + first * model.p, count * model.p) and all_in_range(units.target + first, count)
+        and (units.variance == NULL or all_usable(units.variance + first, count))
+    )
+
+
+cdef int find_fault(const Regression* model, Py_ssize_t* culprit) noexcept nogil:
+    cdef const Units* units = &model.units
+    cdef Py_ssize_t i
     cdef double lower, upper
     cdef int status
-    model.design_sound = model.design_sound or (
-        all_in_range(units.design, count * model.p) and all_in_range(units.target, count)
-        and (units.variance == NULL or all_usable(units.variance, count))
-    )
-    if model.design_sound and model.bounds == NULL and not any_too_large(units.value, count):
-        return OK
-    for i in range(count):
+    for i in range(model.unit_count):
         status = limits_at(units, i, &lower, &upper)
         if not usable_variance(variance_at(units, i)):
             status = BAD_ERROR
         if not in_range(units.target[i]):
             status = BAD_TARGET
-        if not (model.design_sound or all_in_range(units.design + i * model.p, model.p)):
+        if not (model.design_state == SOUND or all_in_range(units.design + i * model.p, model.p)):
             status = BAD_DESIGN
         if status != OK:
             culprit[0] = i
@@ -156,18 +158,19 @@ cdef inline void add_rows(Regression* model, Py_ssize_t first, const double* wei
             drift[k] += weight[i] * design[i * p + k]
 
 
-cdef int sum_unobserved(Regression* model) except -1 nogil:
-    """Sets the drift and the noise, and lists the bounded units."""
+cdef int survey(Regression* model, Py_ssize_t first, Py_ssize_t stop) except -1 nogil:
+    """Checks these units' design if need be, lists the bounded ones, and sums the drift and noise of the unobserved."""
     cdef const Units* units = &model.units
     cdef double weight[WORD]
     cdef double spread[WORD]
-    cdef Py_ssize_t word, first, count, i
+    cdef Py_ssize_t count, i
     cdef uint64_t flags
-    model.totals.bound_count = model.totals.noise = 0.0
-    fill(model.drift, model.p + PACK, 0.0)
-    for word in range((model.unit_count + WORD - 1) // WORD):
-        first, count = word * WORD, min(<Py_ssize_t>WORD, model.unit_count - word * WORD)
-        flags = ~units.exact[word] & (~<uint64_t>0 >> (WORD - count))
+    spend(model.job, (1.0 + 0.5 * model.p) * (stop - first))
+    while first < stop:
+        count = min(<Py_ssize_t>WORD, stop - first)
+        if model.design_state == UNCHECKED and not design_is_sound(model, first, count):
+            model.design_state = FAULTY
+        flags = ~units.exact[first // WORD] & (~<uint64_t>0 >> (WORD - count))
         if model.bounds != NULL:
             flags = list_bounds(model, first, flags)
         if flags:
@@ -176,7 +179,8 @@ cdef int sum_unobserved(Regression* model) except -1 nogil:
                 spread[i] = weight[i] * variance_at(units, first + i)
             model.totals.noise += dot(weight, spread, count)
             add_rows(model, first, weight, count)
-    return spend(model.job, (1.0 + 0.5 * model.p) * model.unit_count)
+        first += count
+    return 0
 
 
 cdef inline void start_factor(Regression* model, bint keep_design) noexcept nogil:
@@ -193,21 +197,29 @@ cdef inline void start_factor(Regression* model, bint keep_design) noexcept nogi
             model.r[k * size + k] = model.pinned[k]
 
 
-cdef int triangulate(Regression* model, bint weighted) except -1 nogil:
-    """y is always absorbed after X, so it gives the same bits whether or not X's reflections are reused."""
+cdef int triangulate(Regression* model, bint weighted, bint surveying) except -1 nogil:
+    """y is always absorbed after X, so it gives the same bits whether or not X's reflections are reused.
+
+    The survey keeps pace with the tiles, so that X comes from memory once.
+    """
     cdef Tiles* tiles = &model.reflected
-    cdef Py_ssize_t p = model.p
+    cdef Py_ssize_t p = model.p, surveyed = 0
     cdef Tile* tile
     rewind(tiles, &model.units)
     start_factor(model, tiles.reused)
     model.totals.exact_count = model.totals.known = 0.0
     while (tile := next_tile(tiles, &model.units, weighted)) != NULL:
         if not tiles.reused:
-            absorb_columns(model.r, p + 1, tile.columns, tile.rows, 0, p)
-        absorb_columns(model.r, p + 1, tile.columns, tile.rows, p, p + 1)
+            absorb_columns(model.r, p + 1, tile.columns, tile.rows, 0, p, upcoming_rows(tiles, &model.units))
+        absorb_columns(model.r, p + 1, tile.columns, tile.rows, p, p + 1, NULL)
         model.totals.exact_count += tile.rows
         model.totals.known += tile.known
+        if surveying:
+            survey(model, surveyed, tiles.next_unit)
+            surveyed = tiles.next_unit
         spend(model.job, 0.2 * (p + 5) * (5 if tiles.reused else p + 5) * tile.rows)
+    if surveying:
+        survey(model, surveyed, model.unit_count)
     return spend(model.job, 100.0 + 0.2 * model.unit_count)
 
 
@@ -245,13 +257,13 @@ cdef int pin_dependent(Regression* model) except -1 nogil:
     cdef Py_ssize_t column
     while True:
         model.units.edition += 1
-        triangulate(model, False)
+        triangulate(model, False, False)
         column = conditioning_of(model.r, model.p + 1, model.work).dependent
         if column < 0 or model.pinned[column] != 0.0:
             break
         pin(model, column)
     model.units.edition += 1
-    triangulate(model, True)
+    triangulate(model, True, False)
     model.units.edition += 1
     return 0
 
@@ -267,17 +279,31 @@ cdef int factorise(Regression* model) except -1 nogil:
     # The flags do not tell a bounded unit from an unobserved one.
     model.units.edition += model.bounds != NULL
     if model.reflected.edition == model.units.edition:
-        triangulate(model, True)
+        triangulate(model, True, False)
     else:
         unpin(model)
-        sum_unobserved(model)
-        triangulate(model, True)
+        model.totals.bound_count = model.totals.noise = 0.0
+        fill(model.drift, model.p + PACK, 0.0)
+        triangulate(model, True, True)
+        model.design_state = FAULTY if model.design_state == FAULTY else SOUND
         conditioning = conditioning_of(model.r, model.p + 1, model.work)
         model.totals.growth = conditioning.growth
-        if conditioning.dependent >= 0 and model.prior == NULL:
+        if conditioning.dependent >= 0 and model.prior == NULL and model.design_state == SOUND:
             pin_dependent(model)
     solve_coefficients(model)
     return 0
+
+
+cdef int check_and_factorise(Regression* model, Py_ssize_t* culprit) except -1 nogil:
+    """Returns a status. For bad input, `culprit` is the position at fault."""
+    # A wide design is slow to factorise, and its faults should not wait for that.
+    if model.p > 64 and model.design_state == UNCHECKED:
+        model.design_state = SOUND if design_is_sound(model, 0, model.unit_count) else FAULTY
+    if model.design_state != FAULTY:
+        factorise(model)
+    if model.design_state == SOUND and model.bounds == NULL and not any_too_large(model.units.value, model.unit_count):
+        return OK
+    return find_fault(model, culprit)
 
 
 cdef void restore(Regression* model, const Totals* state) noexcept nogil:
@@ -338,7 +364,7 @@ cdef const Tile* next_whitened(Regression* model) noexcept nogil:
     if tile == NULL:
         return NULL
     if not model.whitened.reused:
-        whiten_columns(model.r, p + 1, tile.columns, tile.rows, 0, p)
+        whiten_columns(model.r, p + 1, tile.columns, tile.rows, 0, p, upcoming_rows(&model.whitened, &model.units))
         weigh_rows(tile, model.loading, p)
-    whiten_columns(model.r, p + 1, tile.columns, tile.rows, p, p + 1)
+    whiten_columns(model.r, p + 1, tile.columns, tile.rows, p, p + 1, NULL)
     return tile

@@ -8,7 +8,7 @@ from condbias._kernels.downdates cimport list_deletions
 from condbias._kernels.figures cimport OK, Settings, sigma_of
 from condbias._kernels.job cimport Job, Rows, fill, indices, row, rows_of, start_job, writable
 from condbias._kernels.regression cimport (
-    Regression, check_units, downdate_holds, factorise, next_whitened, open_regression, residuals_of,
+    Regression, check_and_factorise, downdate_holds, next_whitened, open_regression, residuals_of,
     select_replicate, spend_on,
 )
 from condbias._kernels.regression_deletions cimport Standing, refit_without
@@ -116,10 +116,7 @@ cdef int write_regression(Regression* model, Sheet* sheet, Py_ssize_t* doubted) 
     cdef double left, residual, drop
     cdef const Tile* tile
     cdef Standing unit
-    if check_units(model, &i) != OK:
-        return 0
-    factorise(model)
-    if model.dependent >= 0:
+    if check_and_factorise(model, &i) != OK or model.dependent >= 0:
         return 0
     sheet.sigma, sheet.dof, sheet.coefficients = sigma_of(model.rss, model.dof, model.settings), model.dof, model.p
     rewind(&model.whitened, &model.units)

@@ -76,6 +76,13 @@ cdef int rewind(Tiles* tiles, const Units* units) except -1 nogil
 cdef Tile* next_tile(Tiles* tiles, const Units* units, bint weighted) noexcept nogil
 
 
+cdef inline const double* upcoming_rows(const Tiles* tiles, const Units* units) noexcept nogil:
+    """Where the next tile starts in X, or NULL if there is none or the cache could not hold two."""
+    if tiles.next_unit == tiles.unit_count or tiles.p > 64:
+        return NULL
+    return units.design + tiles.next_unit * tiles.p
+
+
 cdef inline bint is_deleted(const Units* units, Py_ssize_t i) noexcept nogil:
     return (units.removed != NULL and units.removed[i]) or units.deleted == set_of(units, i)
 
