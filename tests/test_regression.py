@@ -114,3 +114,39 @@ def test_an_ill_conditioned_design_affords_less_cancellation():
             blur = ROUNDING * np.linalg.norm((sizes * ~deleted)[:, :6], axis=1)
             tolerance = (CLOSED_FORM + ROUNDING * condition) * refit.sigma + blur
             assert (abs(influence.sigma[:, label] - refit.sigma) <= tolerance).all()
+
+
+def propagated_total(y, X, lower, upper, sigma):
+    """The total by textbook expectation propagation, one site at a time."""
+    exact, (bounded,) = ~np.isnan(y), np.isnan(y).nonzero()
+    precision, shift = X[exact].T @ X[exact] / sigma**2, X[exact].T @ y[exact] / sigma**2
+    sites, completed = np.zeros((len(y), 2)), y.copy()
+    for i in np.tile(bounded, 25):
+        x = X[i]
+        precision, shift = precision - sites[i, 0] * np.outer(x, x), shift - sites[i, 1] * x
+        variance, centre = x @ np.linalg.solve(precision, np.column_stack([x, shift]))
+        deviation = np.sqrt(variance + sigma**2)
+        mean, spread = cb.special.truncated_moments(*(np.array([lower[i], upper[i]]) - centre) / deviation)
+        completed[i], stiffness = centre + deviation * mean, (1 - spread) / (sigma**2 + spread * variance)
+        sites[i] = stiffness, stiffness * (centre + variance * mean / deviation) + mean / deviation
+        precision, shift = precision + sites[i, 0] * np.outer(x, x), shift + sites[i, 1] * x
+    return completed.sum()
+
+
+@pytest.mark.parametrize("case", ["weak sites", "one strong site", "far bounds"])
+def test_expectation_propagation_finds_one_fixed_point_by_either_route(case):
+    """Weak sites are updated together, in chunks; others in turn."""
+    rng = np.random.default_rng(3)
+    X = rng.normal(size=(150, 3))
+    y = X.sum(axis=1) + rng.normal(size=150)
+    lower, upper = np.full((2, 150), np.inf) * [[-1], [1]]
+    lower[:60], upper[40:101] = y[:60] - 0.5, y[40:101] + 1
+    y[:101] = np.nan
+    X[0] *= 30 if case == "one strong site" else 1
+    lower[:30] += 40 if case == "far bounds" else 0
+    fit = cb.predict(y, X, lower=lower, upper=upper, sigma=1.0)
+    assert_allclose(fit.estimate, propagated_total(y, X, lower, upper, 1.0), rtol=0, atol=1e-8 * fit.std_error)
+    fit, rows = cb.predict(y, X, lower=lower, upper=upper), [0, 50, 100, 149]
+    for name in ("estimate", "std_error", "sigma"):
+        refits = [getattr(fit.without(row), name) for row in rows]
+        assert_allclose(getattr(fit.influence(), name)[rows], refits, rtol=1e-7)

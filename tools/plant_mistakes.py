@@ -77,8 +77,8 @@ MISTAKES = [
     (
         "a site's mean left out of the score",
         "propagation.pyx",
-        "t.stretch[0] + centre * pull",
-        "t.stretch[0]",
+        "t.stretch[i] + cavity.centre * pull",
+        "t.stretch[i]",
         PREDICT,
     ),
     (

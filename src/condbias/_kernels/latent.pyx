@@ -7,7 +7,7 @@ from condbias._kernels.bounds cimport gap_to
 from condbias._kernels.cluster cimport Moments, few_moments, line_moments, pairwise_moments
 from condbias._kernels.figures cimport reciprocal, scale_of, sigma_of
 from condbias._kernels.job cimport allocate, doubles, fill, indices, spend
-from condbias._kernels.propagation cimport propagate
+from condbias._kernels.propagation cimport propagate, propagation_room
 from condbias._kernels.roots cimport ScaleEquation, solve_scale
 from condbias._kernels.sums cimport dot
 
@@ -27,7 +27,7 @@ cdef int open_latent(
         latent.sites = <Site*>allocate(job, size * sizeof(Site))
         latent.clusters = <Cluster*>allocate(job, (size + dimension) * sizeof(Cluster))
         latent.links = indices(job, 3 * dimension + size)
-        latent.work = doubles(job, dimension * (dimension + 3) + size)
+        latent.work = doubles(job, propagation_room(dimension, size))
     memset(latent.sites, 0, count * sizeof(Site))
     latent.sigma = NAN
     return 0

@@ -13,3 +13,9 @@ cdef struct Site:
 cdef int propagate(
     Job* job, Cluster* cluster, double tau, bint with_risk, Site* sites, double* work, Moments* out,
 ) except -1 nogil
+
+
+cdef inline Py_ssize_t propagation_room(Py_ssize_t dimension, Py_ssize_t count) noexcept nogil:
+    """Enough working space for any cluster up to this size."""
+    cdef Py_ssize_t crowded = min(dimension, count)
+    return dimension * (dimension + 3) + count + (count + crowded) * crowded + 4 * count
