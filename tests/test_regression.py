@@ -145,7 +145,9 @@ def test_expectation_propagation_finds_one_fixed_point_by_either_route(case):
     X[0] *= 30 if case == "one strong site" else 1
     lower[:30] += 40 if case == "far bounds" else 0
     fit = cb.predict(y, X, lower=lower, upper=upper, sigma=1.0)
-    assert_allclose(fit.estimate, propagated_total(y, X, lower, upper, 1.0), rtol=0, atol=1e-8 * fit.std_error)
+    assert_allclose(
+        fit.estimate, propagated_total(y, X, lower, upper, 1.0), rtol=0, atol=1e-8 * fit.std_error
+    )
     fit, rows = cb.predict(y, X, lower=lower, upper=upper), [0, 50, 100, 149]
     for name in ("estimate", "std_error", "sigma"):
         refits = [getattr(fit.without(row), name) for row in rows]

@@ -9,7 +9,7 @@ import numpy as np
 
 from condbias._kernels import linear, residuals
 from condbias._problem import RESIDUAL_COLUMNS, Deletions, Problem
-from condbias._types import Array, Floats, Poll, Positions
+from condbias._types import Array, Floats, Pending, Poll, Positions
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -35,6 +35,19 @@ class LinearProblem(Problem):
             linear.run(self, outputs, deletions, self.summaries, start, stop, poll)
         else:
             residuals.of_regression(self, outputs, start, stop, poll)
+
+    def copy_and_fill(
+        self, pending: Pending, outputs: dict[str, Array], start: int, stop: int, poll: Poll
+    ) -> None:
+        """One call of the kernel, copying as it goes, keeps a shared design's factorisation throughout."""
+        if all(
+            source.dtype == np.float64 and source.flags.c_contiguous and source.flags.aligned
+            for _, source in pending
+        ):
+            rows = [(copy.reshape(len(copy), -1), source.reshape(len(copy), -1)) for copy, source in pending]
+            linear.run(self, outputs, None, None, start, stop, poll, rows)
+        else:
+            super().copy_and_fill(pending, outputs, start, stop, poll)
 
     def variances(self) -> Floats:
         return np.ones((1, self.units)) if self.variance is None else self.variance

@@ -73,9 +73,14 @@ def predict(
     if isinstance(target, str):
         target = 1.0 if choice(target, "target", ("total", "mean")) == "total" else 1 / units.count
     variances = units.rows(variance, "variance")
-    common: dict[str, Any] = {"lower": units.rows(lower, "lower"), "upper": units.rows(upper, "upper")}
-    common.update(settings=settings, prior=prior, workers=worker_count(workers))
-    common.update(target=units.rows(np.nan if target is None else target, "target"))
+    common: dict[str, Any] = {
+        "settings": settings,
+        "prior": prior,
+        "lower": units.rows(lower, "lower"),
+        "upper": units.rows(upper, "upper"),
+        "workers": worker_count(workers),
+        "target": units.rows(np.nan if target is None else target, "target"),
+    }
     if hasattr(X, "columns"):
         common.update(coefficient_names=as_labels(list(X.columns), "X", design.shape[2]))
         if prior is not None:

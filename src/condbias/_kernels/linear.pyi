@@ -1,6 +1,6 @@
 from condbias._linear import LinearProblem
 from condbias._problem import Deletions
-from condbias._types import Array, Floats, Poll
+from condbias._types import Array, Floats, Pending, Poll
 
 def run(
     problem: LinearProblem,
@@ -10,5 +10,6 @@ def run(
     start: int,
     stop: int,
     poll: Poll,
+    pending: Pending = ...,
 ) -> None: ...
 def summary_size(coefficients: int) -> int: ...

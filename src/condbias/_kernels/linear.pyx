@@ -4,7 +4,7 @@ from libc.math cimport NAN
 from libc.string cimport memcpy, memset
 
 from condbias._kernels.figures cimport NO_SIGMA, OK, RISK, STD_ERROR, output_of, report_failed_fit, report_failure
-from condbias._kernels.job cimport indices, positions_of, rows_of, start_job
+from condbias._kernels.job cimport Copies, copies_of, copy_rows, indices, positions_of, rows_of, start_job
 from condbias._kernels.prediction cimport Outcome, predict, report_outcome, report_predictions
 from condbias._kernels.regression cimport (
     Totals, check_and_factorise, factorise, open_regression, restore, select_replicate, state_size,
@@ -84,14 +84,15 @@ cdef int report_deletions(Run* run, Py_ssize_t replicate) except -1 nogil:
     return 0
 
 
-def run(problem, dict outputs, deletions, summaries, Py_ssize_t start, Py_ssize_t stop, poll):
+def run(problem, dict outputs, deletions, summaries, Py_ssize_t start, Py_ssize_t stop, poll, pending=()):
     """Fill `outputs` for replicates `start` to `stop`: of the fit, or of each of its `deletions`.
 
-    `summaries`, if given, is that output of the fit.
+    `summaries`, if given, is that output of the fit. The `pending` copies of the inputs are made on the way.
     """
     cdef list blocks = []
     cdef bint deleting = deletions is not None
     cdef Py_ssize_t replicate
+    cdef Copies copies = copies_of(pending, start, stop)
     cdef Run state
     memset(&state, 0, sizeof(Run))
     state.job = start_job(blocks, poll)
@@ -104,6 +105,7 @@ def run(problem, dict outputs, deletions, summaries, Py_ssize_t start, Py_ssize_
         state.sets = positions_of(deletions.sets)
     with nogil:
         for replicate in range(start, stop):
+            copy_rows(&copies, replicate)
             if deleting:
                 report_deletions(&state, replicate)
             else:

@@ -139,11 +139,13 @@ cdef Crowd crowd_of(const Cluster* cluster, const Site* sites, double* work) noe
     """Sites may be updated at once if they are weak: no unit's own error is less than its share of the latent ones."""
     cdef Py_ssize_t j, k, d = cluster.dimension, count = cluster.count if cluster.count >= d else 0
     cdef Crowd crowd = Crowd(count, work + 4 * count, work, work + count, work + 2 * count, work + 3 * count, NULL)
+    cdef Site site
     crowd.matrix = crowd.loadings + count * d
     for j in range(count):
         crowd.prior[j] = dot(cluster.loadings + j * d, cluster.loadings + j * d, d)
         crowd.own[j] = cluster.bounds[j].errors[0] ** 2
-        crowd.precision[j], crowd.shift[j] = sites[cluster.bounds[j].unit].precision, sites[cluster.bounds[j].unit].shift
+        site = sites[cluster.bounds[j].unit]
+        crowd.precision[j], crowd.shift[j] = site.precision, site.shift
         crowd.count = crowd.count if crowd.prior[j] <= crowd.own[j] else 0
         for k in range(d):
             crowd.loadings[k * count + j] = cluster.loadings[j * d + k]
@@ -201,6 +203,7 @@ cdef double refine_together(
     cdef double cavities[3][CHUNK]
     cdef double results[3][CHUNK]
     cdef double moved = 0.0, excess = 0.0, target = 0.0, sigma = 1.0 / tau
+    cdef Site site
     cdef Cavity cavity
     cdef Match matched
     cdef Py_ssize_t i, j, k, d = belief.dimension
@@ -212,7 +215,8 @@ cdef double refine_together(
             variance[i] += part[i] * part[i]
     for i in range(size):
         j = first + i
-        cavity = cavity_of(centre[i], variance[i], Site(crowd.precision[j], crowd.shift[j]), crowd.prior[j], crowd.own[j])
+        site = Site(crowd.precision[j], crowd.shift[j])
+        cavity = cavity_of(centre[i], variance[i], site, crowd.prior[j], crowd.own[j])
         cavities[0][i], cavities[1][i], cavities[2][i] = cavity.centre, cavity.variance, cavity.deviation
         part[i] = tau / cavity.deviation
     for i in range(size):
@@ -239,7 +243,7 @@ cdef int converge_together(
 ) except -1 nogil:
     """Returns whether the crowd's sites have settled. It gives up as soon as they are slow to."""
     cdef Py_ssize_t first, size, d = cluster.dimension
-    cdef double moved = INFINITY, before
+    cdef double moved = INFINITY, before, step
     cdef int sweep
     for sweep in range(40):
         if not restore_together(belief, crowd):
@@ -247,7 +251,8 @@ cdef int converge_together(
         before, moved, out.excess, out.target, first = moved, 0.0, 0.0, 0.0, 0
         while first < crowd.count:
             size = min(<Py_ssize_t>CHUNK, crowd.count - first)
-            moved = at_least(moved, refine_together(belief, crowd[0], cluster.bounds, first, size, tau, moves, tilt, out))
+            step = refine_together(belief, crowd[0], cluster.bounds, first, size, tau, moves, tilt, out)
+            moved = at_least(moved, step)
             spend(job, (20.0 + 0.3 * d * d) * size)
             first += size
         if moved < SETTLED:

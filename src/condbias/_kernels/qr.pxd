@@ -1,15 +1,6 @@
 # Least squares by Householder reflections, a tile of rows at a time. R is upper triangular, stored by rows.
 
-cdef extern from *:
-    """
-    #ifdef __GNUC__
-    #define condbias_prefetch(array, i) __builtin_prefetch((const void*)((size_t)(array) + 8 * (size_t)(i)), 0, 2)
-    #else
-    #define condbias_prefetch(array, i) ((void)0)
-    #endif
-    """
-    # Starts to bring an entry into the cache. It may lie past the end of the array.
-    void prefetch "condbias_prefetch"(const double* array, Py_ssize_t i) noexcept nogil
+from condbias._kernels.job cimport prefetch
 
 
 cdef enum:
@@ -40,10 +31,11 @@ cdef inline Py_ssize_t padded(Py_ssize_t rows) noexcept nogil:
     return (rows + STRIP - 1) & -STRIP
 
 
-cdef inline void prefetch_range(const double* array, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+cdef inline void fetch(const double* array, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    """Starts to bring these entries into the cache. They may lie past the end of the array."""
     cdef Py_ssize_t line
-    for line in range(count // 8):
-        prefetch(array, first + 8 * line)
+    for line in range((count + 7) // 8):
+        prefetch(<size_t>array + 8 * first + 64 * line)
 
 
 cdef inline void solve_transposed(const double* r, Py_ssize_t size, Py_ssize_t stride, double* x) noexcept nogil:

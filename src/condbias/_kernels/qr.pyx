@@ -39,7 +39,7 @@ cdef inline void sweep_group(
         sums[j], factor[j] = zeros(), factors[j % width]
     for step in range(sweep.rows // (ways * PACK)):
         if width == 4:
-            prefetch(fetched, step * PACK)
+            fetch(fetched, step * PACK, 1)
         for way in range(ways):
             i = (step * ways + way) * PACK
             shared = load(sweep.earlier + i)
@@ -157,7 +157,7 @@ cdef void whiten_columns(
     for strip in range(padded(rows) // height):
         for pair in range((last - first) // 2):
             if upcoming != NULL:
-                prefetch_range(upcoming, height * (strip * last + 2 * pair), 2 * height)
+                fetch(upcoming, height * (strip * last + 2 * pair), 2 * height)
             whiten_strip(r, size, tile, height * strip, first + 2 * pair, 2)
         if (last - first) % 2:
             whiten_strip(r, size, tile, height * strip, last - 1, 1)

@@ -4,7 +4,7 @@ from libc.math cimport sqrt
 
 from condbias._kernels.job cimport allocate, doubles, fill
 from condbias._kernels.packs cimport PACK, Pack, load, store, total_of, zeros
-from condbias._kernels.qr cimport TILE_STRIDE, padded, prefetch, prefetch_range
+from condbias._kernels.qr cimport TILE_STRIDE, fetch, padded
 
 
 cdef extern from *:
@@ -55,11 +55,11 @@ cdef void mark_exact(Units* units, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t word, full = count // WORD
     cdef uint64_t flags, changed = 0
     for word in range(full):
-        prefetch_range(given.value, word * WORD + min(count, <Py_ssize_t>TILE), WORD)
+        fetch(given.value, word * WORD + min(count, <Py_ssize_t>TILE), WORD)
         flags = exact_flags(&given, word * WORD, WORD)
         changed |= flags ^ given.exact[word]
         given.exact[word] = flags
-    prefetch_range(given.value, full * WORD + count, count % WORD + 7)
+    fetch(given.value, full * WORD + count, count % WORD)
     flags = exact_flags(&given, full * WORD, count % WORD)
     units.edition += changed != 0 or flags != given.exact[full]
     given.exact[full] = flags
@@ -128,7 +128,7 @@ cdef inline Pack gather(const double* values, const Py_ssize_t* position) noexce
 
 cdef inline Pack gather_ahead(const double* values, const Py_ssize_t* position) noexcept nogil:
     """Also fetches what the next tile is likely to want."""
-    prefetch(values, position[0] + TILE)
+    fetch(values, position[0] + TILE, 1)
     return gather(values, position)
 
 
