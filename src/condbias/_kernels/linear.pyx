@@ -1,6 +1,5 @@
 """Runs fits and deletions of general linear models over a range of replicates, without the GIL."""
 
-from libc.math cimport NAN
 from libc.string cimport memcpy, memset
 
 from condbias._kernels.figures cimport NO_SIGMA, OK, RISK, STD_ERROR, output_of, report_failed_fit, report_failure
@@ -17,23 +16,38 @@ def summary_size(Py_ssize_t coefficients):
     return state_size(coefficients)
 
 
+cdef void save(Run* run, Py_ssize_t replicate, bint restorable) noexcept nogil:
+    cdef Py_ssize_t size = state_size(run.model.p)
+    cdef Totals* saved = <Totals*>(run.output.summaries + replicate * size)
+    if run.edition != run.model.units.edition:
+        run.edition, run.alike = run.model.units.edition, replicate
+    memcpy(saved, run.model.totals, size * sizeof(double))
+    saved.alike = run.alike if restorable else -1.0
+
+
+cdef bint restored(Run* run, Py_ssize_t replicate) noexcept nogil:
+    """Takes up the replicate's saved factorisation, if it has one that needs nothing more."""
+    if run.states == NULL:
+        return False
+    cdef const Totals* saved = <const Totals*>(run.states + replicate * state_size(run.model.p))
+    if saved.alike < 0.0:
+        return False
+    restore(&run.model, saved, saved.alike == run.alike and run.edition == run.model.units.edition)
+    run.edition, run.alike = run.model.units.edition, saved.alike
+    return True
+
+
 cdef int fit_replicate(Run* run, Py_ssize_t replicate, Outcome* outcome) except -1 nogil:
     """Returns OK, or the status of a replicate that has nothing to report."""
     cdef Regression* model = &run.model
-    cdef Py_ssize_t culprit = -1, size = state_size(model.p)
-    cdef Totals* saved = <Totals*>(run.states + replicate * size) if run.states != NULL else NULL
+    cdef Py_ssize_t culprit = -1
     cdef int status = OK
     select_replicate(model, replicate)
-    if saved != NULL and saved.bound_count == 0.0:
-        restore(model, saved)
-    else:
+    if not restored(run, replicate):
         status = check_and_factorise(model, &culprit)
-        if status == OK:
-            culprit = model.dependent
+        culprit = model.dependent if status == OK else culprit
         if run.output.summaries != NULL:
-            saved = <Totals*>(run.output.summaries + replicate * size)
-            memcpy(saved, model.totals, size * sizeof(double))
-            saved.bound_count = saved.bound_count if culprit < 0 else NAN
+            save(run, replicate, culprit < 0 and model.totals.bound_count == 0.0)
     if run.output.culprit != NULL:
         run.output.culprit[replicate] = culprit
     if status != OK:

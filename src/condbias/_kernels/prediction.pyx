@@ -20,7 +20,7 @@ cdef int pose(const Regression* model, Latent* latent) except -1 nogil:
     cdef double* loading
     cdef double fitted
     open_latent(latent, model.job, model.settings, p, count)
-    latent.count, latent.rss, latent.dof = count, model.rss, model.dof
+    latent.count, latent.rss, latent.dof = count, model.totals.rss, model.totals.dof
     memcpy(latent.drift, model.loading, p * sizeof(double))
     for j in range(count):
         loading = latent.loadings + j * p
@@ -36,11 +36,11 @@ cdef int pose(const Regression* model, Latent* latent) except -1 nogil:
 
 cdef int predict(const Regression* model, Latent* latent, bint with_risk, Outcome* outcome) except -1 nogil:
     cdef Py_ssize_t j, p = model.p
-    outcome.reference, outcome.dof = model.totals.known + dot(model.drift, model.coef, p), model.dof
+    outcome.reference, outcome.dof = model.totals.known + dot(model.drift, model.coef, p), model.totals.dof
     if model.totals.bound_count == 0.0:
         latent.count, outcome.status = 0, OK
         outcome.offset, outcome.unit_risk = 0.0, dot(model.loading, model.loading, p) + model.totals.noise
-        outcome.sigma = sigma_of(model.rss, model.dof, model.settings)
+        outcome.sigma = sigma_of(model.totals.rss, model.totals.dof, model.settings)
         outcome.scale = scale_of(outcome.sigma, model.settings)
     else:
         pose(model, latent)

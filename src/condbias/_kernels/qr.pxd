@@ -14,15 +14,16 @@ cdef struct Conditioning:
     double growth         # of rounding errors in a solve with R: about X's condition number, with its columns scaled
 
 
-# `upcoming`, unless NULL, is the next tile's rows of X. They are fetched from memory during the arithmetic.
-cdef void absorb_columns(
-    double* r, Py_ssize_t size, double* tile, Py_ssize_t rows, Py_ssize_t first, Py_ssize_t last,
-    const double* upcoming,
+# A tile holds X's columns and then y, and R is `size` square. Each step is taken for X first, and then for any y.
+# `upcoming`, unless NULL, is the next tile's rows of X, to be fetched from memory during the arithmetic.
+cdef void absorb_design(
+    double* r, Py_ssize_t size, double* tile, Py_ssize_t rows, const double* upcoming,
 ) noexcept nogil
-cdef void whiten_columns(
-    const double* r, Py_ssize_t size, double* tile, Py_ssize_t rows, Py_ssize_t first, Py_ssize_t last,
-    const double* upcoming,
+cdef void absorb_values(double* r, Py_ssize_t size, double* tile, Py_ssize_t rows) noexcept nogil
+cdef void whiten_design(
+    const double* r, Py_ssize_t size, double* tile, Py_ssize_t rows, const double* upcoming,
 ) noexcept nogil
+cdef void whiten_values(const double* r, Py_ssize_t size, double* tile, Py_ssize_t rows) noexcept nogil
 cdef Conditioning conditioning_of(const double* r, Py_ssize_t size, double* work) noexcept nogil
 cdef double cholesky(double* matrix, Py_ssize_t size, Py_ssize_t stride) noexcept nogil
 

@@ -81,6 +81,14 @@ cdef inline void make_reflection(double* pivot, double square, double* diagonal)
         diagonal[0], pivot[<int>SCALE] = norm, 1.0 / (norm * pivot[<int>LEAD])
 
 
+cdef inline double reflect_entry(const double* pivot, double product, double* entry) noexcept nogil:
+    """Reflects a column's entry in R. Returns the multiple of the pivot that the column itself must lose."""
+    cdef double lead = pivot[<int>LEAD], scale = pivot[<int>SCALE], factor = (lead * entry[0] + product) * scale
+    if scale != 0.0:
+        entry[0] = factor * lead - entry[0]
+    return factor
+
+
 cdef inline void absorb_panel(
     double* r, Py_ssize_t size, double* tile, Sweep* sweep, Py_ssize_t first, Py_ssize_t width,
 ) noexcept nogil:
@@ -88,7 +96,6 @@ cdef inline void absorb_panel(
     cdef double products[PANEL]
     cdef double* pivot
     cdef double* r_row
-    cdef double lead, scale
     cdef Py_ssize_t j, k, done = 0
     fill(factors, PANEL, 0.0)
     sweep.pivot = tile
@@ -99,25 +106,33 @@ cdef inline void absorb_panel(
         if k >= first:
             make_reflection(pivot, products[done], r_row + done)
             done += 1
-        lead, scale = pivot[<int>LEAD], pivot[<int>SCALE]
         for j in range(done, width):
-            factors[j] = (lead * r_row[j] + products[j]) * scale
-            if scale != 0.0:
-                r_row[j] = factors[j] * lead - r_row[j]
+            factors[j] = reflect_entry(pivot, products[j], r_row + j)
 
 
-cdef void absorb_columns(
-    double* r, Py_ssize_t size, double* tile, Py_ssize_t rows, Py_ssize_t first, Py_ssize_t last,
-    const double* upcoming,
+cdef void absorb_design(
+    double* r, Py_ssize_t size, double* tile, Py_ssize_t rows, const double* upcoming,
 ) noexcept nogil:
-    """Makes these columns of R those of the triangular factor of its own rows and the tile's.
-
-    The tile's earlier columns have been absorbed already. Each is left holding its reflection.
-    """
-    cdef Sweep sweep = Sweep(padded(rows), NULL, NULL, upcoming, last * padded(rows) if upcoming != NULL else 0)
-    while first < last:
-        absorb_panel(r, size, tile, &sweep, first, min(<Py_ssize_t>PANEL, last - first))
+    """Makes R the triangular factor of its own rows and the tile's. Each column is left holding its reflection."""
+    cdef Py_ssize_t first = 0, p = size - 1
+    cdef Sweep sweep = Sweep(padded(rows), NULL, NULL, upcoming, p * padded(rows) if upcoming != NULL else 0)
+    while first < p:
+        absorb_panel(r, size, tile, &sweep, first, min(<Py_ssize_t>PANEL, p - first))
         first += PANEL
+
+
+cdef void absorb_values(double* r, Py_ssize_t size, double* tile, Py_ssize_t rows) noexcept nogil:
+    """Completes R's last column, and destroys y."""
+    cdef Sweep sweep = Sweep(padded(rows), NULL, tile, NULL, 0)
+    cdef double factor = 0.0, product
+    cdef Py_ssize_t k, p = size - 1
+    for k in range(size):
+        sweep.earlier, sweep.pivot = sweep.pivot, tile + k * TILE_STRIDE
+        sweep_group(sweep, tile + p * TILE_STRIDE, 1, &factor, &product, NULL)
+        if k < p:
+            factor = reflect_entry(sweep.pivot, product, r + k * size + p)
+        elif product != 0.0:
+            r[p * size + p] = sqrt(r[p * size + p] ** 2 + product)
 
 
 cdef inline void whiten_strip(
@@ -146,21 +161,28 @@ cdef inline void whiten_strip(
             store(strip + (k + column) * TILE_STRIDE + lane * PACK, sums[column][lane])
 
 
-cdef void whiten_columns(
-    const double* r, Py_ssize_t size, double* tile, Py_ssize_t rows, Py_ssize_t first, Py_ssize_t last,
-    const double* upcoming,
+cdef void whiten_design(
+    const double* r, Py_ssize_t size, double* tile, Py_ssize_t rows, const double* upcoming,
 ) noexcept nogil:
-    """Turns X's columns into those of the orthogonal factor; or, after that, y's alone into the residuals."""
-    cdef Py_ssize_t strip, pair, k, height = 4 * PACK
-    for k in range(first, last):
-        tile[k * TILE_STRIDE + SCALE] = 1.0 / r[k * size + k] if k < size - 1 else 1.0
+    """Turns X's columns into those of the orthogonal factor."""
+    cdef Py_ssize_t strip, pair, k, p = size - 1, height = 4 * PACK
+    for k in range(p):
+        tile[k * TILE_STRIDE + SCALE] = 1.0 / r[k * size + k]
     for strip in range(padded(rows) // height):
-        for pair in range((last - first) // 2):
+        for pair in range(p // 2):
             if upcoming != NULL:
-                fetch(upcoming, height * (strip * last + 2 * pair), 2 * height)
-            whiten_strip(r, size, tile, height * strip, first + 2 * pair, 2)
-        if (last - first) % 2:
-            whiten_strip(r, size, tile, height * strip, last - 1, 1)
+                fetch(upcoming, height * (strip * p + 2 * pair), 2 * height)
+            whiten_strip(r, size, tile, height * strip, 2 * pair, 2)
+        if p % 2:
+            whiten_strip(r, size, tile, height * strip, p - 1, 1)
+
+
+cdef void whiten_values(const double* r, Py_ssize_t size, double* tile, Py_ssize_t rows) noexcept nogil:
+    """Turns y into the residuals."""
+    cdef Py_ssize_t strip, p = size - 1, height = 4 * PACK
+    tile[p * TILE_STRIDE + SCALE] = 1.0
+    for strip in range(padded(rows) // height):
+        whiten_strip(r, size, tile, height * strip, p, 1)
 
 
 cdef Conditioning conditioning_of(const double* r, Py_ssize_t size, double* work) noexcept nogil:

@@ -15,13 +15,17 @@ cdef enum:
     FAULTY
 
 
-# The head of a factorisation, which R and the drift follow in memory.
+# The head of a factorisation. R, the coefficients, the loading and the drift follow it in memory.
 cdef struct Totals:
     double exact_count
     double bound_count
-    double known   # the sum of l y over the exact units
-    double noise   # the sum of l² w over the unobserved units
-    double growth  # of rounding errors in the rows of Q
+    double known        # the sum of l y over the exact units
+    double noise        # the sum of l² w over the unobserved units
+    double rss
+    double dof
+    double growth       # of rounding errors in the rows of Q
+    double least_share  # of the determinant times RSS that a downdate must leave
+    double alike        # once saved, the first of the consecutive replicates that differ only in their exact values
 
 
 cdef struct Regression:
@@ -43,19 +47,16 @@ cdef struct Regression:
     Tiles whitened
     Totals* totals
     double* r        # of (X, y), p + 1 square
-    double* drift    # the sum of l x over the unobserved units
-    double* loading  # the same, in the coordinates that make the coefficients standard normal
-    double* pinned   # non-zero for each column of X that depends on earlier ones
     double* coef
+    double* loading  # the drift, in the coordinates that make the coefficients standard normal
+    double* drift    # the sum of l x over the unobserved units
+    double* pinned   # non-zero for each column of X that depends on earlier ones
     double* work
     Bound* bounds    # their limits are as given, and `unit` is the position
-    Py_ssize_t solved     # the edition that `loading` belongs to
+    double magnitude      # at least the largest exact value that is not deleted
     Py_ssize_t dependent  # the first pinned column, or -1
     bint drift_estimable  # whether the exact units determine the unobserved units' total even so
     bint bounds_estimable
-    double rss
-    double dof
-    double least_share    # of the determinant times RSS that a downdate must leave
 
 
 cdef int open_regression(Regression* model, Job* job, object problem) except -1
@@ -64,13 +65,13 @@ cdef Py_ssize_t room_needed(Py_ssize_t unit_count, Py_ssize_t p) noexcept nogil
 cdef void select_replicate(Regression* model, Py_ssize_t replicate) noexcept nogil
 cdef int factorise(Regression* model) except -1 nogil
 cdef int check_and_factorise(Regression* model, Py_ssize_t* culprit) except -1 nogil
-cdef void restore(Regression* model, const Totals* state) noexcept nogil
+cdef void restore(Regression* model, const Totals* state, bint marked) noexcept nogil
 cdef const Tile* next_whitened(Regression* model) noexcept nogil
 
 
 cdef inline Py_ssize_t state_size(Py_ssize_t p) noexcept nogil:
     """How many numbers hold a factorisation."""
-    return sizeof(Totals) // sizeof(double) + (p + 1) * (p + 1) + p
+    return sizeof(Totals) // sizeof(double) + (p + 1) * (p + 1) + 3 * p
 
 
 cdef inline double fitted_value(const Regression* model, Py_ssize_t i) noexcept nogil:
@@ -88,8 +89,5 @@ cdef inline int spend_on(const Regression* model, const Tile* tile) except -1 no
 
 cdef inline bint downdate_holds(const Regression* model, double left, double drop) noexcept nogil:
     """Whether a downdate may be kept that leaves the share `left` of X'X's determinant and takes `drop` from RSS."""
-    cdef double rest = model.rss - drop
-    return (
-        (left > max(CANCELLED, model.least_share)) & (rest >= CANCELLED * model.rss)
-        & (left * rest >= model.least_share * model.rss)
-    )
+    cdef double rss = model.totals.rss, least = model.totals.least_share, rest = rss - drop
+    return (left > max(CANCELLED, least)) & (rest >= CANCELLED * rss) & (left * rest >= least * rss)

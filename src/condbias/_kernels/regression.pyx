@@ -11,7 +11,8 @@ from condbias._kernels.figures cimport (
 from condbias._kernels.job cimport allocate, doubles, fill, flag_row, flags_of, row, rows_of, spend
 from condbias._kernels.packs cimport PACK, Pack, load, store, zeros
 from condbias._kernels.qr cimport (
-    TILE_STRIDE, Conditioning, absorb_columns, conditioning_of, padded, solve_transposed, solve_upper, whiten_columns,
+    TILE, TILE_STRIDE, Conditioning, absorb_design, absorb_values, conditioning_of, fetch, padded, solve_transposed,
+    solve_upper, whiten_design, whiten_values,
 )
 from condbias._kernels.sums cimport dot
 from condbias._kernels.tiles cimport (
@@ -41,9 +42,9 @@ cdef int make_room(Regression* model, double spare) except -1 nogil:
     cdef Py_ssize_t p = model.p, flag_bytes = (model.unit_count // WORD + 1) * sizeof(uint64_t)
     model.totals = <Totals*>doubles(job, state_size(p) + PACK)
     model.r = <double*>(model.totals + 1)
-    model.drift = model.r + (p + 1) * (p + 1)
-    model.loading, model.pinned, model.coef = doubles(job, p), doubles(job, p), doubles(job, p)
-    model.work = doubles(job, 2 * (p + 1))
+    model.coef = model.r + (p + 1) * (p + 1)
+    model.loading, model.drift = model.coef + p, model.coef + 2 * p
+    model.pinned, model.work = doubles(job, p), doubles(job, 2 * (p + 1))
     model.units.exact = <uint64_t*>memset(allocate(job, flag_bytes), 0, flag_bytes)
     model.reflected.job, model.reflected.spare = job, spare
     model.reflected.unit_count, model.reflected.p = model.unit_count, p
@@ -55,7 +56,7 @@ cdef int make_room(Regression* model, double spare) except -1 nogil:
 
 cdef Py_ssize_t room_needed(Py_ssize_t unit_count, Py_ssize_t p) noexcept nogil:
     """The most bytes, alignment included, that a model with no bounds and nothing to spare takes from its job."""
-    return (state_size(p) + 5 * p + unit_count // WORD) * sizeof(double) + 2 * slot_bytes(p) + 2048
+    return (state_size(p) + 3 * p + unit_count // WORD) * sizeof(double) + 2 * slot_bytes(p) + 2048
 
 
 cdef void select_replicate(Regression* model, Py_ssize_t replicate) noexcept nogil:
@@ -83,11 +84,13 @@ cdef bint all_usable(const double* variances, Py_ssize_t count) noexcept nogil:
     return faults == 0
 
 
-cdef bint any_too_large(const double* values, Py_ssize_t count) noexcept nogil:
+cdef bint values_are_sound(const Regression* model) noexcept nogil:
     cdef Py_ssize_t i, faults = 0
-    for i in range(count):
-        faults |= -<Py_ssize_t>(fabs(values[i]) > LARGEST)
-    return faults != 0
+    if model.units.removed == NULL and model.magnitude <= LARGEST:
+        return True
+    for i in range(model.unit_count):
+        faults |= -<Py_ssize_t>(fabs(model.units.value[i]) > LARGEST)
+    return faults == 0
 
 
 cdef inline bint design_is_sound(const Regression* model, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
@@ -207,13 +210,14 @@ cdef int triangulate(Regression* model, bint weighted, bint surveying) except -1
     cdef Tile* tile
     rewind(tiles, &model.units)
     start_factor(model, tiles.reused)
-    model.totals.exact_count = model.totals.known = 0.0
+    model.totals.exact_count = model.totals.known = model.magnitude = 0.0
     while (tile := next_tile(tiles, &model.units, weighted)) != NULL:
         if not tiles.reused:
-            absorb_columns(model.r, p + 1, tile.columns, tile.rows, 0, p, upcoming_rows(tiles, &model.units))
-        absorb_columns(model.r, p + 1, tile.columns, tile.rows, p, p + 1, NULL)
+            absorb_design(model.r, p + 1, tile.columns, tile.rows, upcoming_rows(tiles, &model.units))
+        absorb_values(model.r, p + 1, tile.columns, tile.rows)
         model.totals.exact_count += tile.rows
         model.totals.known += tile.known
+        model.magnitude += tile.magnitude
         if surveying:
             survey(model, surveyed, tiles.next_unit)
             surveyed = tiles.next_unit
@@ -242,7 +246,9 @@ cdef void pin(Regression* model, Py_ssize_t column) noexcept nogil:
     cdef double* norms = model.work + size
     # `conditioning_of` has left the columns' norms there.
     norms[column] = norms[column] if norms[column] > 0.0 else 1.0
-    model.pinned[column], model.dependent = norms[column], column if model.dependent < 0 else model.dependent
+    model.pinned[column] = norms[column]
+    if model.dependent < 0:
+        model.dependent = column
     for j in range(column):
         free[j] = -model.r[j * size + column]
     solve_upper(model.r, column, size, free)
@@ -274,6 +280,7 @@ cdef inline void unpin(Regression* model) noexcept nogil:
 
 
 cdef int factorise(Regression* model) except -1 nogil:
+    """Costs O(n p), not O(n p²), if only the exact values have changed since the last time."""
     cdef Conditioning conditioning
     mark_exact(&model.units, model.unit_count)
     # The flags do not tell a bounded unit from an unobserved one.
@@ -290,6 +297,8 @@ cdef int factorise(Regression* model) except -1 nogil:
         model.totals.growth = conditioning.growth
         if conditioning.dependent >= 0 and model.prior == NULL and model.design_state == SOUND:
             pin_dependent(model)
+        memcpy(model.loading, model.drift, model.p * sizeof(double))
+        solve_transposed(model.r, model.p, model.p + 1, model.loading)
     solve_coefficients(model)
     return 0
 
@@ -301,38 +310,41 @@ cdef int check_and_factorise(Regression* model, Py_ssize_t* culprit) except -1 n
         model.design_state = SOUND if design_is_sound(model, 0, model.unit_count) else FAULTY
     if model.design_state != FAULTY:
         factorise(model)
-    if model.design_state == SOUND and model.bounds == NULL and not any_too_large(model.units.value, model.unit_count):
+    if model.design_state == SOUND and model.bounds == NULL and values_are_sound(model):
         return OK
     return find_fault(model, culprit)
 
 
-cdef void restore(Regression* model, const Totals* state) noexcept nogil:
-    """In place of `factorise`, from what it left for this replicate, if that had no bounds and nothing pinned."""
-    mark_exact(&model.units, model.unit_count)
-    model.units.edition += model.bounds != NULL
+cdef void restore(Regression* model, const Totals* state, bint marked) noexcept nogil:
+    """In place of `factorise`, from what it left for this replicate, if that had no bounds and nothing pinned.
+
+    `marked` says that the exact units are known to be those already flagged.
+    """
+    if marked:
+        fetch(model.units.value, model.unit_count, min(model.unit_count, <Py_ssize_t>TILE))
+    else:
+        mark_exact(&model.units, model.unit_count)
+        model.units.edition += model.bounds != NULL
+        unpin(model)
     memcpy(model.totals, state, state_size(model.p) * sizeof(double))
-    unpin(model)
-    solve_coefficients(model)
 
 
 cdef void solve_coefficients(Regression* model) noexcept nogil:
-    """Sets all that follows from R and the totals."""
+    """Sets all that follows from R's last column."""
+    cdef Totals* totals = model.totals
     cdef Py_ssize_t k, p = model.p
-    cdef double dof = model.totals.exact_count - (p if model.prior == NULL else 0), signal = 0.0
-    if model.solved != model.units.edition:
-        model.solved = model.units.edition
-        memcpy(model.loading, model.drift, p * sizeof(double))
-        solve_transposed(model.r, p, p + 1, model.loading)
+    cdef double dof = totals.exact_count - (p if model.prior == NULL else 0), signal = 0.0
+    cdef double residual = model.r[p * (p + 1) + p]
     for k in range(p):
         model.coef[k] = model.r[k * (p + 1) + p]
-        signal += fabs(model.coef[k])
+        signal = max(signal, fabs(model.coef[k]))
         dof += model.pinned[k] != 0.0
     solve_upper(model.r, p, p + 1, model.coef)
-    model.rss = (model.r[p * (p + 1) + p] ** 2 if dof > 0.0 else 0.0) + model.settings.prior_rss
-    model.dof = dof + model.settings.prior_dof
+    totals.rss = (residual * residual if dof > 0.0 else 0.0) + model.settings.prior_rss
+    totals.dof = dof + model.settings.prior_dof
     # Cancellation multiplies the rounding errors in Q's rows and in the residuals, which may be large already.
-    # The cap holds the refits to about one for each coefficient.
-    model.least_share = min(4e-6 * (model.totals.growth + signal / (model.r[p * (p + 1) + p] + 1e-300)), 0.25)
+    # The cap allows a digit to be lost in any case, and holds the refits to about one for each coefficient.
+    totals.least_share = min(4e-6 * (totals.growth + signal / (residual + 1e-300)), 0.0625)
 
 
 cdef inline void weigh_rows(Tile* tile, const double* loading, Py_ssize_t p) noexcept nogil:
@@ -364,7 +376,7 @@ cdef const Tile* next_whitened(Regression* model) noexcept nogil:
     if tile == NULL:
         return NULL
     if not model.whitened.reused:
-        whiten_columns(model.r, p + 1, tile.columns, tile.rows, 0, p, upcoming_rows(&model.whitened, &model.units))
+        whiten_design(model.r, p + 1, tile.columns, tile.rows, upcoming_rows(&model.whitened, &model.units))
         weigh_rows(tile, model.loading, p)
-    whiten_columns(model.r, p + 1, tile.columns, tile.rows, p, p + 1, NULL)
+    whiten_values(model.r, p + 1, tile.columns, tile.rows)
     return tile

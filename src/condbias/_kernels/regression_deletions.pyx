@@ -9,7 +9,7 @@ from condbias._kernels.job cimport doubles, fill, indices, spend
 from condbias._kernels.latent cimport open_latent, solve_latent
 from condbias._kernels.prediction cimport report_outcome
 from condbias._kernels.propagation cimport Site
-from condbias._kernels.qr cimport TILE, cholesky, solve_transposed
+from condbias._kernels.qr cimport TILE, cholesky, fetch, solve_transposed
 from condbias._kernels.regression cimport (
     downdate_holds, factorise, fitted_value, next_whitened, residuals_of, spend_on,
 )
@@ -64,18 +64,19 @@ cdef inline void write_outcomes(
 ) noexcept nogil:
     cdef const double* residual = residuals_of(model, tile)
     cdef Outcome outcome = whole[0]
-    cdef double left, deleted
+    cdef double left, deleted, drop
     cdef Py_ssize_t j
-    outcome.dof = model.dof - 1.0
+    outcome.dof = model.totals.dof - 1.0
     for j in range(tile.rows):
         left = 1.0 - tile.leverage[j]
         deleted = residual[j] / left
-        if not downdate_holds(model, left, residual[j] * deleted):
+        drop = residual[j] * deleted
+        if not downdate_holds(model, left, drop):
             doubt(space, tile.position[j])
             continue
         outcome.offset = -tile.weight[j] * deleted
         outcome.unit_risk = whole.unit_risk + tile.weight[j] * tile.weight[j] / left
-        outcome.sigma = outcome.scale = sigma_of(model.rss - residual[j] * deleted, outcome.dof, model.settings)
+        outcome.sigma = outcome.scale = sigma_of(model.totals.rss - drop, outcome.dof, model.settings)
         report_outcome(&outcome, whole, output, first + tile.position[j])
 
 
@@ -97,20 +98,21 @@ cdef int delete_rows(
         else:
             write_outcomes(space, model, tile, whole, output, first)
         spend_on(model, tile)
+    if bias_alone:
+        fetch(output.columns[BIAS], first + model.unit_count, min(model.unit_count, <Py_ssize_t>TILE))
     return spend(model.job, 100.0 + model.unit_count)
 
 
 cdef int refit_without(Regression* model, Py_ssize_t i, Standing* standing) except -1 nogil:
     """Leaves the model without exact unit i. Returns whether the others determine it; if so, sets the standing."""
-    cdef Py_ssize_t p = model.p
+    cdef Py_ssize_t k, p = model.p
     cdef double variance = variance_at(&model.units, i)
     cdef double* row = model.work
+    cdef double* drift = model.work + p
     model.units.deleted = i
     factorise(model)
     if model.dependent >= 0:
         return False
-    cdef double* drift = model.work + p
-    cdef Py_ssize_t k
     for k in range(p):
         row[k] = model.units.design[i * p + k]
         drift[k] = model.drift[k] - model.units.target[i] * row[k]
@@ -171,7 +173,8 @@ cdef bint downdate_set(DeletionSpace* space, const Regression* model, Py_ssize_t
         return False
     solve_transposed(space.matrix, p, p, step)
     edited.rss -= dot(step, step, p)
-    return downdate_holds(model, left, model.rss - edited.rss if model.rss > 0.0 else 0.0)
+    cdef double rss = model.totals.rss
+    return downdate_holds(model, left, rss - edited.rss if rss > 0.0 else 0.0)
 
 
 cdef void move_bounds(
@@ -230,7 +233,8 @@ cdef int delete_sets(
             report_outcome(whole, whole, output, first + c)
             continue
         memcpy(edited.drift, model.loading, model.p * sizeof(double))
-        edited.rss, edited.dof, outcome.offset, outcome.unit_risk = model.rss, model.dof, 0.0, model.totals.noise
+        edited.rss, edited.dof = model.totals.rss, model.totals.dof
+        outcome.offset, outcome.unit_risk = 0.0, model.totals.noise
         spend(model.job, model.p * model.p * (model.p + latent.count + model.unit_count / output.width + 10.0))
         if not downdate_set(space, model, c, &outcome):
             doubt(space, c)

@@ -118,7 +118,8 @@ cdef int write_regression(Regression* model, Sheet* sheet, Py_ssize_t* doubted) 
     cdef Standing unit
     if check_and_factorise(model, &i) != OK or model.dependent >= 0:
         return 0
-    sheet.sigma, sheet.dof, sheet.coefficients = sigma_of(model.rss, model.dof, model.settings), model.dof, model.p
+    sheet.dof, sheet.coefficients = model.totals.dof, model.p
+    sheet.sigma = sigma_of(model.totals.rss, sheet.dof, model.settings)
     rewind(&model.whitened, &model.units)
     while (tile := next_whitened(model)) != NULL:
         spend_on(model, tile)
@@ -127,7 +128,7 @@ cdef int write_regression(Regression* model, Sheet* sheet, Py_ssize_t* doubted) 
             drop = residual * (residual / left) if wants_deleted(sheet) else 0.0
             write_column(sheet, LEVERAGE, i, tile.leverage[j])
             if downdate_holds(model, left, drop):
-                write_deleted(sheet, i, residual / left, tile.leverage[j] / left, model.rss - drop)
+                write_deleted(sheet, i, residual / left, tile.leverage[j] / left, model.totals.rss - drop)
             else:
                 doubted[doubts] = i
                 doubts += 1
@@ -135,7 +136,7 @@ cdef int write_regression(Regression* model, Sheet* sheet, Py_ssize_t* doubted) 
         i = doubted[j]
         if refit_without(model, i, &unit):
             write_column(sheet, LEVERAGE, i, unit.others / (1.0 + unit.others))
-            write_deleted(sheet, i, unit.miss / sqrt(variance_at(&model.units, i)), unit.others, model.rss)
+            write_deleted(sheet, i, unit.miss / sqrt(variance_at(&model.units, i)), unit.others, model.totals.rss)
     return 0
 
 

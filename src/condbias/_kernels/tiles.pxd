@@ -51,6 +51,7 @@ cdef struct Tile:
     double weight[TILE]  # and in the whole estimate
     Py_ssize_t rows
     double known         # the sum of l y
+    double magnitude     # and of |y|, with some counted again
     double* columns      # X and then y, times `scale`
 
 

@@ -3,7 +3,7 @@
 from libc.math cimport sqrt
 
 from condbias._kernels.job cimport allocate, doubles, fill
-from condbias._kernels.packs cimport PACK, Pack, load, store, total_of, zeros
+from condbias._kernels.packs cimport PACK, Pack, load, magnitudes, store, total_of, zeros
 from condbias._kernels.qr cimport TILE_STRIDE, fetch, padded
 
 
@@ -173,13 +173,14 @@ cdef inline void load_design(Tile* tile, const Units* units, Py_ssize_t p, bint 
 
 cdef inline void load_values(Tile* tile, const double* value, Py_ssize_t p) noexcept nogil:
     cdef double* column = tile.columns + p * TILE_STRIDE
-    cdef Pack values, known = zeros()
+    cdef Pack values, known = zeros(), magnitude = zeros()
     cdef Py_ssize_t j
     for j in range(padded(tile.rows) // PACK):
         values = gather_ahead(value, tile.position + j * PACK)
+        magnitude += magnitudes(values)
         known += values * load(tile.target + j * PACK)
         store(column + j * PACK, values * load(tile.scale + j * PACK))
-    tile.known = total_of(known)
+    tile.known, tile.magnitude = total_of(known), total_of(magnitude)
 
 
 cdef Tile* next_tile(Tiles* tiles, const Units* units, bint weighted) noexcept nogil:
