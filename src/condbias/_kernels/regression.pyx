@@ -344,7 +344,7 @@ cdef void solve_coefficients(Regression* model) noexcept nogil:
     totals.dof = dof + model.settings.prior_dof
     # Cancellation multiplies the rounding errors in Q's rows and in the residuals, which may be large already.
     # The cap allows a digit to be lost in any case, and holds the refits to about one for each coefficient.
-    totals.least_share = min(4e-6 * (totals.growth + signal / (residual + 1e-300)), 0.0625)
+    totals.least_share = min(4e-6 * (totals.growth + signal / (residual + 1e-300)), 0.125)
 
 
 cdef inline void weigh_rows(Tile* tile, const double* loading, Py_ssize_t p) noexcept nogil:
