@@ -126,21 +126,22 @@ def fit_independent(
     stratum, groups = (None, None) if group is None else factorize(units.names(group, "group"), "group")
     if prior is not None:
         prior.check_names(groups)
+    # Keywords would cost a twentieth of a small fit.
     problem = StratifiedProblem(
-        settings=settings,
-        replicates=units.replicates,
-        units=units.count,
-        coefficients=1 if groups is None else len(groups),
-        batched=units.batched,
-        workers=worker_count(workers),
-        value=units.value,
-        lower=lower,
-        upper=upper,
-        labels=units.labels(labels),
-        index=units.index,
-        prior=prior,
-        coefficient_names=groups,
-        error=error,
-        stratum=stratum,
+        settings,
+        units.replicates,
+        units.count,
+        1 if groups is None else len(groups),
+        units.batched,
+        worker_count(workers),
+        units.value,
+        lower,
+        upper,
+        units.labels(labels),
+        units.index,
+        prior,
+        error,
+        stratum,
     )
+    problem.coefficient_names = groups
     return Fit(problem, units.pending)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
@@ -52,12 +52,12 @@ class LazyFigures:
             self._known |= self._problem.evaluate((name,), self._deletions)
         return self._known[name]
 
-    def _together(self, names: Sequence[str]) -> list[Array]:
+    def _together(self, names: Sequence[str]) -> Iterator[Array]:
         """`_rows` of figures other than `status`, from one evaluation."""
         known = self._known
-        if missing := [name for name in names if name not in known]:
-            known.update(self._problem.evaluate(missing, self._deletions))
-        return [known[name] for name in names]
+        if missing := {*names}.difference(known):
+            known |= self._problem.evaluate([*missing], self._deletions)
+        return map(known.__getitem__, names)
 
     def _array(self, name: str) -> Array:
         return self._shaped(self._rows(name))

@@ -12,7 +12,7 @@ import numpy as np
 
 from condbias._kernels.figures import LIMIT
 from condbias._kernels.labels import number_labels
-from condbias._kernels.memory import copied_rows, empty_rows
+from condbias._kernels.memory import copied_rows, empty_rows, plain_row
 from condbias._text import clipped, printable
 from condbias._types import Array, Flags, Floats, Positions
 
@@ -118,30 +118,36 @@ def check_order(names: list[Any] | None, owner: str, coefficients: Array | None)
 class Units:
     """The shape and labels that all inputs of one call share, and the copies still to be made of them."""
 
+    batched = False
     index: Any = None
     _indexed_by = ""
     _replicate_index: Any = None
 
     def __init__(self, value: Any, name: str) -> None:
+        self.name = name
+        self.pending: list[tuple[Floats, Array]] = []
+        row = plain_row(value)
+        self.value = self._read(value, name) if row is None else row
+        self.replicates, self.count = self.value.shape
+
+    def _read(self, value: Any, name: str) -> Floats:
         array = as_numbers(value, name)
         if array.ndim not in (1, 2):
             raise ValueError(
                 f"{name} has shape {array.shape}. Pass one number for each unit, "
                 "or a row of them for each replicate."
             )
-        self.name, self.batched, self.count = name, array.ndim == 2, array.shape[-1]
-        self.replicates = len(array) if self.batched else 1
-        self.pending: list[tuple[Floats, Array]] = []
-        if self.count == 0:
+        self.batched = array.ndim == 2
+        if array.shape[-1] == 0:
             raise ValueError(f"{name} is empty. At least one exact result is needed.")
-        if self.count == 1 < self.replicates and hasattr(value, "columns"):
+        if array.shape[-1] == 1 < len(array) and hasattr(value, "columns"):
             raise ValueError(
-                f"{name} is a table of one column, which would be {self.replicates:,} replicates of one unit "
+                f"{name} is a table of one column, which would be {len(array):,} replicates of one unit "
                 "each. Pass the column itself, as table[name]."
             )
         if self.batched and _is_pandas(value):
             self._replicate_index = value.index
-        self.value = self._keep(array, value, name)
+        return self._keep(array, value, name)
 
     def note_index(self, data: Any, name: str, axis: int = -1) -> None:
         """Remember the pandas index along the units, and refuse one that disagrees with it."""
@@ -151,12 +157,10 @@ class Units:
 
     def _keep(self, array: Array, data: Any, name: str) -> Floats:
         """The array that was read from `data`, which is a copy already if that was a list or masked."""
-        if array is data and array.ndim == 1:
-            return copied_rows(array)
         if array is not data:
             self.note_index(data, name)
             if isinstance(data, list | tuple) or _is_masked(data):
-                return np.ascontiguousarray(array).reshape(-1, self.count)
+                return np.ascontiguousarray(array).reshape(-1, array.shape[-1])
         return self.own(array)
 
     def own(self, array: Array) -> Floats:
@@ -171,6 +175,8 @@ class Units:
         """An input with a number for each unit, as one shared row or one row for each replicate."""
         if data is None:
             return None
+        if (row := plain_row(data, self.count)) is not None:
+            return row
         array = as_numbers(data, name)
         if array.shape == (self.count,):
             return self._keep(array, data, name)

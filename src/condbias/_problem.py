@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -65,7 +65,7 @@ def make_settings(
     return Settings(joint, population, quoted, additive, True, known, prior_dof, prior_rss)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class Problem(ABC):
     """Every array of per-unit numbers has one row that the replicates share, or one row for each."""
 
@@ -81,6 +81,7 @@ class Problem(ABC):
     labels: Array | None
     index: Any  # the inputs' pandas index, or None
     prior: Prior | None
+    _: KW_ONLY
     target: Floats | None = None  # l, for a population
     coefficient_names: Array | None = None  # the groups, or the columns of X
     removed: Flags | None = None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,10 +16,11 @@ from condbias._types import Array, Floats, Pending, Poll, Positions
 _SPREAD_COLUMNS = frozenset({"std_error", "chi2", "chi2_dof", "scatter", "information"})
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class StratifiedProblem(Problem):
     error: Floats | None  # variances, for a population
     stratum: Positions | None  # None when there is only one
+    _: KW_ONLY
     loading: Floats | None = None  # x, for a population
     prior_in_use: bool = True
     prior_mean: Floats | None = field(init=False, default=None)
@@ -48,7 +49,7 @@ class StratifiedProblem(Problem):
     def fill(
         self, outputs: dict[str, Array], deletions: Deletions | None, start: int, stop: int, poll: Poll
     ) -> None:
-        if not RESIDUAL_COLUMNS.isdisjoint(outputs):
+        if deletions is not None and not RESIDUAL_COLUMNS.isdisjoint(outputs):
             tau = None
             if self.settings.additive:
                 tau = np.empty((self.replicates, 1))

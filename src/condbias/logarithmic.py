@@ -14,6 +14,7 @@ __all__ = ["LogarithmicFit", "consensus"]
 class LogarithmicFit(ScaledFit):
     """A weighted geometric mean, in the results' own units, that reads like a `Fit`."""
 
+    __slots__ = ()
     title = "Geometric consensus, fitted as logarithms"
     scale = LOGARITHM
 

@@ -27,6 +27,7 @@ class RadiocarbonFit(ScaledFit):
     `minimum_age` holds the result. An end of an interval, or a prediction, at F14C ≤ 0 is infinite.
     """
 
+    __slots__ = ()
     title = "Consensus in radiocarbon years, fitted as F14C"
     scale = FRACTION
 

@@ -95,7 +95,7 @@ def empty_rows(Py_ssize_t count, Py_ssize_t width):
     return new_rows(count, width, cnp.NPY_DOUBLE)
 
 
-def copied_rows(cnp.ndarray source):
+cpdef copied_rows(cnp.ndarray source):
     """A float64 copy of a real array, with a row for each entry of its first axis. A vector is one row."""
     cdef int axis, axes = cnp.PyArray_NDIM(source)
     cdef Py_ssize_t width = 1, size = cnp.PyArray_SIZE(source)
@@ -113,3 +113,11 @@ def read_only(cnp.ndarray array):
     """Locks the array and returns it."""
     cnp.PyArray_CLEARFLAGS(array, cnp.NPY_ARRAY_WRITEABLE)
     return array
+
+
+def plain_row(data, Py_ssize_t count=-1):
+    """A copy of the commonest input, as one row: a plain vector of `count` floats, or of any number. Else None."""
+    if not (cnp.PyArray_CheckExact(data) and cnp.PyArray_NDIM(data) == 1 and cnp.PyArray_TYPE(data) == cnp.NPY_DOUBLE):
+        return None
+    cdef Py_ssize_t size = cnp.PyArray_DIM(data, 0)
+    return copied_rows(data) if size == count or count < 0 < size else None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -26,19 +26,28 @@ if TYPE_CHECKING:
     from condbias._subsets import Subset
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class ScaledFit(ScaledFigures, ABC):
     """Reads like a `Fit`. Estimates and intervals are mapped back; errors follow by the delta method.
 
     Figures without units, such as `sigma` and `chi2`, are those of `fitted`.
     """
 
-    fitted: Fit
-    """The fit on the scale that was fitted."""
-    _given: Results
+    __slots__ = ("_fitted", "_given")
     title: ClassVar[str]
     scale: ClassVar[Scale]
     is_consensus: ClassVar[bool] = True
+
+    def __init__(self, fitted: Fit, given: Results) -> None:
+        self._fitted, self._given = fitted, given
+
+    @property
+    def fitted(self) -> Fit:
+        """The fit on the scale that was fitted."""
+        return self._fitted
+
+    def _viewing(self, fitted: Fit) -> Self:
+        """Another fit of the same results, in the same units."""
+        return type(self)(fitted, self._given)
 
     @property
     def internal_error(self) -> Figure:
@@ -104,11 +113,11 @@ class ScaledFit(ScaledFigures, ABC):
 
     def influence(self, by: Any = None) -> ScaledInfluence:
         """What deleting each result does, or with `by` each set of results that share a label."""
-        return ScaledInfluence(self.fitted.influence(by), self)
+        return ScaledInfluence(self._fitted.influence(by), self)
 
     def without(self, positions: Any) -> Self:
         """The fit with some results deleted."""
-        return replace(self, fitted=self.fitted.without(positions))
+        return self._viewing(self.fitted.without(positions))
 
     def deletion_path(self, steps: int, rerank: bool = False) -> DeletionPath:
         """Delete exact results one after another, in the order of their influence on the fitted scale."""

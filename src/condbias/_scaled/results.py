@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,11 +24,14 @@ _STATED = ("estimate", "std_error")
 
 def plain(figure: Figure) -> Figure:
     """A Python number in place of an array without axes."""
-    return figure if np.ndim(figure) else np.asarray(figure).item()
+    array = np.asarray(figure)
+    return array if array.ndim else array.item()
 
 
 class ScaledFigures:
     """What a fit and its deletions share. A figure is NaN where its estimate cannot be stated."""
+
+    __slots__ = ("__weakref__",)
 
     if TYPE_CHECKING:
 
@@ -79,12 +82,18 @@ class ScaledFigures:
         return self.fitted.status
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class ScaledInfluence(ScaledFigures, Tabular):
     """Reads like an `Influence`: one row for each deletion, with the figures after it."""
 
-    fitted: Influence
-    _whole: ScaledFit
+    __slots__ = ("_fitted", "_whole")
+
+    def __init__(self, fitted: Influence, whole: ScaledFit) -> None:
+        self._fitted, self._whole = fitted, whole
+
+    @property
+    def fitted(self) -> Influence:
+        """The influence on the scale that was fitted."""
+        return self._fitted
 
     @property
     def scale(self) -> Scale:
@@ -100,8 +109,8 @@ class ScaledInfluence(ScaledFigures, Tabular):
     @property
     def bias(self) -> Floats:
         """The estimate less the estimate after the deletion."""
-        whole, each = self._whole.fitted._together(_STATED), self.fitted._together(_STATED)
-        return self.fitted._shaped(self.scale.biases(*whole, *each))
+        whole, each = self._whole, self._fitted
+        return each._shaped(whole.scale.biases(*whole._fitted._together(_STATED), *each._together(_STATED)))
 
     @property
     def measure(self) -> Floats:

@@ -47,7 +47,7 @@ def _scatter_rows(view: ScaledFit) -> list[tuple[str, str]]:
     if problem.settings.additive or not problem.settings.quoted:
         rows["scatter"] = f"{where}, {rows['scatter']}"
     if "additive" in rows:
-        twin = replace(view, fitted=additive_twin(view.fitted))
+        twin = view._viewing(additive_twin(view.fitted))
         tau = rounded(twin.fitted.tau, twin.fitted.tau)
         rows["additive"] = (
             f'{twin.headline()}, with τ = {tau} added to each error {where} (dispersion="additive")'
