@@ -76,3 +76,28 @@ def test_each_step_of_a_path_is_the_fit_without_its_results(rerank, prior):
 def test_a_path_follows_the_ranking_with_ties_by_position(steps):
     fit = cb.consensus(np.random.default_rng(steps).integers(9, size=300), 1.0)
     assert_array_equal(fit.deletion_path(steps).removed, fit.influence().ranking[:steps])
+
+
+@pytest.mark.parametrize("method", ["joint", "pairwise"])
+@pytest.mark.parametrize("outlier", [0, 4e19])
+@pytest.mark.parametrize("n", [9, 57, 1100])
+def test_missing_and_removed_results_change_nothing(n, outlier, method):
+    value, error = results(n)
+    value[2] += outlier
+    missing, removed = np.isin(np.arange(n), [0, n - 2]), np.isin(np.arange(n), [4, n - 2])
+    kept, labs = ~(missing | removed), np.arange(n) // 2
+    error[0], error[4], value[4] = np.nan, 1e-9, -1e30
+    fit = cb.consensus(np.where(missing, np.nan, value), error, method=method).without(removed)
+    rest = cb.consensus(value[kept], error[kept])
+    for name in ("estimate", "std_error", "sigma"):
+        whole = getattr(rest, name)
+        expected = np.full(n, whole)
+        expected[kept] = getattr(rest.influence(), name)
+        assert_allclose(getattr(fit, name), whole, rtol=1e-14)
+        assert_allclose(getattr(fit.influence(), name), expected, rtol=1e-12)
+        of_labs = getattr(fit.influence(labs), name)
+        for lab in (0, 1, 2, labs[-1]):
+            others = kept & (labs != lab)
+            assert_allclose(of_labs[lab], getattr(cb.consensus(value[others], error[others]), name), rtol=1e-12)
+    assert not fit.influence().bias[~kept].any()
+    assert not fit.influence().status.any()

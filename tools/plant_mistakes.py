@@ -48,8 +48,8 @@ MISTAKES = [
     ("the upper median", "sums.pyx", "0.5 * (below + values[middle])", "values[middle]", CONSENSUS),
     (
         "a deletion keeps its freedom",
-        "pooled.pyx",
-        "dof_of(pool.model, count - 1)\n",
+        "pooled_deletions.pyx",
+        "dof_of(pool.model, count - 1.0)\n",
         "dof_of(pool.model, count)\n",
         CONSENSUS,
     ),

@@ -44,7 +44,7 @@ class StratifiedProblem(Problem):
         return np.append(0, np.cumsum(sizes))
 
     def summary_size(self) -> int:
-        return 5
+        return stratified.SUMMARY_SIZE
 
     def fill(
         self, outputs: dict[str, Array], deletions: Deletions | None, start: int, stop: int, poll: Poll

@@ -12,7 +12,8 @@ from condbias._kernels.figures cimport (
 )
 from condbias._kernels.job cimport doubles, fill, indices
 from condbias._kernels.linear cimport Run, report_deletions, report_fit
-from condbias._kernels.pooled cimport Kept, Pool, delete_pooled, open_pool, report_pooled, summarise_pooled
+from condbias._kernels.pooled cimport Kept, Pool, open_pool, report_pooled, summarise_pooled
+from condbias._kernels.pooled_deletions cimport delete_pooled
 from condbias._kernels.regression cimport make_room, room_needed, state_size
 from condbias._kernels.strata cimport Model
 
@@ -71,17 +72,17 @@ cdef int mean_deletions(
     cdef Pool pool
     memset(&model, 0, sizeof(Model))
     memset(&fit, 0, sizeof(Output))
-    deletions = fit
+    deletions, deletions.width = fit, count
     fit.columns[ESTIMATE], fit.columns[STD_ERROR] = estimate, std_error
     deletions.columns[BIAS], deletions.columns[STD_ERROR] = bias, std_error_without
     model.unit_count, model.inputs.value.data, model.inputs.error.data = count, value, error
     model.settings.quoted, model.settings.sigma = error != NULL, NAN
     open_pool(&pool, &model, &fit)
-    if not summarise_pooled(&pool, 0, NULL, &whole.mean):
+    if not summarise_pooled(&pool, 0, NULL, &whole):
         report_failure(&fit, 0, 1, BAD_VALUE)
         report_failure(&deletions, 0, count, BAD_VALUE)
         return -1
-    report_pooled(&pool, &whole, 1, count, 0)
+    report_pooled(&pool, &whole, 1, 0)
     open_pool(&pool, &model, &deletions)
     delete_pooled(&pool, &whole, 0, 1)
     return 0

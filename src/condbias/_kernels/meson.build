@@ -20,6 +20,7 @@ kernels = [
   'joint_changes',
   'reports',
   'pooled',
+  'pooled_deletions',
   'additive',
   'hazards',
   'pattern',

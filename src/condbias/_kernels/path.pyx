@@ -4,13 +4,12 @@ cimport numpy as cnp
 from libc.math cimport fabs
 from libc.string cimport memcpy, memset
 
-from condbias._kernels.downdates cimport Downdate
 from condbias._kernels.figures cimport ESTIMATE, RISK, STD_ERROR, Output, output_of
 from condbias._kernels.job cimport (
     Flags, Job, Rows, allocate, flag_row, flags_of, row, rows_of, spend, start_job, writable, writable_positions,
 )
 from condbias._kernels.memory cimport new_rows
-from condbias._kernels.pooled cimport Pool, dof_of, figure, open_pool, summarise_pooled
+from condbias._kernels.pooled cimport Kept, Omitted, Pool, figure_of, open_pool, sum_blocks, summarise_pooled
 from condbias._kernels.strata cimport Model, open_model
 from condbias._kernels.sums cimport Summary, merge
 
@@ -72,11 +71,9 @@ def leaders(problem, biases, Py_ssize_t count, poll):
     return positions
 
 
-cdef inline void report_step(const Pool* pool, const Summary* mean, Py_ssize_t count, Py_ssize_t slot) noexcept nogil:
-    cdef Downdate nothing = Downdate(1.0 / mean.information, 0.0, 0.0)
-    cdef double dof = dof_of(pool.model, count)
-    pool.output.columns[ESTIMATE][slot] = figure(ESTIMATE, pool.model.settings, mean, dof, nothing)
-    pool.output.columns[STD_ERROR][slot] = figure(STD_ERROR, pool.model.settings, mean, dof, nothing)
+cdef inline void report_step(const Pool* pool, const Kept* fit, Py_ssize_t slot) noexcept nogil:
+    pool.output.columns[ESTIMATE][slot] = figure_of(ESTIMATE, pool.model, fit)
+    pool.output.columns[STD_ERROR][slot] = figure_of(STD_ERROR, pool.model, fit)
     pool.output.columns[RISK][slot] = 0.0
 
 
@@ -87,22 +84,21 @@ cdef bint follow_mean(Pool* pool, Py_ssize_t replicate, const Py_ssize_t* going,
     cdef const double* value = row(model.inputs.value, replicate)
     cdef const double* error = row(model.inputs.error, replicate)
     cdef Py_ssize_t step, position, steps = pool.output.width - 1, first = replicate * pool.output.width
-    cdef Summary mean
-    cdef Py_ssize_t count = summarise_pooled(pool, replicate, removed, &mean)
-    if count < steps + 2 or model.settings.additive:
+    cdef Kept fit
+    if model.settings.additive or not (summarise_pooled(pool, replicate, removed, &fit) and fit.count >= steps + 2):
         return False
-    report_step(pool, &mean, count, first)
+    report_step(pool, &fit, first)
     if removed == NULL:
         memset(gone, 0, model.unit_count)
     else:
         memcpy(gone, removed, model.unit_count)
     for step in range(steps):
         gone[going[step]] = True
-    summarise_pooled(pool, replicate, gone, &mean)
+    sum_blocks(pool, replicate, Omitted(gone, NULL, -1), &fit)
     for step in range(steps, 0, -1):
-        report_step(pool, &mean, count - step, first + step)
-        position = going[step - 1]
-        merge(&mean, Summary(value[position], 0.0, 1.0 if error == NULL else 1.0 / error[position] ** 2, 0.0))
+        report_step(pool, &fit, first + step)
+        position, fit.count = going[step - 1], fit.count + 1.0
+        merge(&fit.mean, Summary(value[position], 0.0, 1.0 if error == NULL else 1.0 / error[position] ** 2, 0.0))
     return True
 
 

@@ -86,8 +86,8 @@ cdef int fit_patterned(Pattern* pattern, const Pool* pool, Py_ssize_t replicate)
     if not (read_pattern(pattern, replicate) and solve(pattern, &solution)):
         return False
     # The spread about a pairwise consensus is that of its exact results, whatever their groups.
-    cdef Kept exact = Kept(solution.pooled, NAN)
-    report_pooled(pool, &exact, 1, pattern.exact_count, replicate)
+    cdef Kept exact = Kept(solution.pooled, pattern.exact_count, NAN)
+    report_pooled(pool, &exact, 1, replicate)
     if columns[ESTIMATE] != NULL:
         columns[ESTIMATE][replicate] = solution.pooled.origin + solution.offset
     if columns[SIGMA] != NULL:

@@ -1,11 +1,11 @@
-# The loop for a consensus in which every result is exact: a plain weighted mean, read straight from the inputs.
+# A consensus without bounds is a plain weighted mean, which is read straight from the inputs.
 
 from condbias._kernels.downdates cimport Downdate
 from condbias._kernels.figures cimport (
     BIAS, CANCELLED, CHI2, CHI2_DOF, DOF, ESTIMATE, INFORMATION, SCATTER, SIGMA, STD_ERROR, Output,
     Settings, scatter_of, sigma_of, std_error_of,
 )
-from condbias._kernels.job cimport Copies
+from condbias._kernels.job cimport Copies, row
 from condbias._kernels.strata cimport Model
 from condbias._kernels.sums cimport Summary
 
@@ -17,7 +17,8 @@ cdef enum:
 
 # What a fit keeps for its later evaluations.
 cdef struct Kept:
-    Summary mean  # its RSS is NaN unless the fit is a plain weighted mean of all the results
+    Summary mean
+    double count  # of the results in that mean; 0 unless the fit is a plain one
     double sigma  # NaN unless it was costly to find and is safe to build on
 
 
@@ -25,6 +26,8 @@ cdef struct Kept:
 cdef struct Pool:
     const Model* model
     Output* output
+    bint takes_missing     # whether a missing result changes none of the outputs
+    const double* ones     # the errors of results that quote none
     const double* weighed  # the errors that `weight` came from
     Py_ssize_t weighed_count
     bint usable
@@ -37,15 +40,36 @@ cdef struct Pool:
     double gain[BLOCK]
 
 
+# The results that are left out: those `removed`, and unless `deleted` is -1 those of that deletion.
+cdef struct Omitted:
+    const unsigned char* removed
+    const Py_ssize_t* sets
+    Py_ssize_t deleted
+
+
+# A block with zeros for each result that is missing or left out.
+cdef struct Gapped:
+    double value[BLOCK]
+    double weight[BLOCK]
+    double present[BLOCK]
+
+
 cdef void open_pool(Pool* pool, const Model* model, Output* output) noexcept nogil
-cdef Py_ssize_t summarise_pooled(
-    Pool* pool, Py_ssize_t replicate, const unsigned char* removed, Summary* summary,
+cdef void read_gapped(
+    Pool* pool, Py_ssize_t replicate, Omitted omitted, Py_ssize_t first, Py_ssize_t count, Gapped* block,
 ) noexcept nogil
-cdef void report_pooled(
-    const Pool* pool, const Kept* fits, Py_ssize_t fit_count, Py_ssize_t count, Py_ssize_t slot,
-) noexcept nogil
+cdef bint sum_blocks(Pool* pool, Py_ssize_t replicate, Omitted omitted, Kept* fit) noexcept nogil
+cdef bint summarise_pooled(Pool* pool, Py_ssize_t replicate, const unsigned char* removed, Kept* fit) noexcept nogil
+cdef void report_pooled(const Pool* pool, const Kept* fits, Py_ssize_t count, Py_ssize_t slot) noexcept nogil
 cdef Py_ssize_t fit_pooled(Pool* pool, Copies* copies, Py_ssize_t start, Py_ssize_t stop) noexcept nogil
-cdef void delete_pooled(Pool* pool, const Kept* fits, Py_ssize_t start, Py_ssize_t stop) noexcept nogil
+
+
+cdef inline const double* errors_from(const Pool* pool, Py_ssize_t replicate, Py_ssize_t first) noexcept nogil:
+    return row(pool.model.inputs.error, replicate) + first if pool.model.inputs.error.data != NULL else pool.ones
+
+
+cdef inline bint is_present(const double* value, const unsigned char* removed, Py_ssize_t i) noexcept nogil:
+    return value[i] == value[i] and not (removed != NULL and removed[i])
 
 
 cdef inline double figure(
@@ -70,8 +94,13 @@ cdef inline double figure(
     return rss if column == CHI2 else 0.0
 
 
-cdef inline double dof_of(const Model* model, Py_ssize_t count) noexcept nogil:
+cdef inline double dof_of(const Model* model, double count) noexcept nogil:
     return count - 1.0 + model.settings.prior_dof + (model.inputs.prior_mean != NULL)
+
+
+cdef inline double figure_of(int column, const Model* model, const Kept* fit) noexcept nogil:
+    cdef Downdate nothing = Downdate(1.0 / fit.mean.information, 0.0, 0.0)
+    return figure(column, model.settings, &fit.mean, dof_of(model, fit.count), nothing)
 
 
 cdef inline double gain_of(double information, double variance) noexcept nogil:

@@ -2,6 +2,8 @@ from condbias._problem import Deletions
 from condbias._stratified import StratifiedProblem
 from condbias._types import Array, Floats, Pending, Poll
 
+SUMMARY_SIZE: int
+
 def run(
     problem: StratifiedProblem,
     outputs: dict[str, Array],

@@ -10,10 +10,11 @@ from condbias._kernels.changes cimport (
 )
 from condbias._kernels.downdates cimport list_deletions
 from condbias._kernels.figures cimport (
-    DOF, NO_SIGMA, OK, SIGMA, ADDED_SCATTER, TAU, UNDETERMINED, Output, output_of, report_failed_fit, report_failure,
+    ADDED_SCATTER, DOF, NO_SIGMA, OK, RISK, SIGMA, TAU, UNDETERMINED, Output, output_of, report_failed_fit,
+    report_failure,
 )
 from condbias._kernels.job cimport (
-    Copies, Job, copies_of, copy_rows, flag_row, positions_of, row, rows_of, spend, start_job,
+    Copies, Job, allocate, copies_of, copy_rows, flag_row, positions_of, row, rows_of, spend, start_job,
 )
 from condbias._kernels.joint cimport JointSpace, add_joint, find_added_scatter, solve_joint
 from condbias._kernels.joint_changes cimport add_joint_changes
@@ -21,9 +22,8 @@ from condbias._kernels.pairwise cimport add_pairwise, predict_fit
 from condbias._kernels.pairwise_changes cimport add_pairwise_changes
 from condbias._kernels.pattern cimport Pattern
 from condbias._kernels.patterned cimport delete_patterned, fit_patterned, has_patterns
-from condbias._kernels.pooled cimport (
-    TILE, Kept, Pool, delete_pooled, fit_pooled, open_pool, report_pooled, summarise_pooled,
-)
+from condbias._kernels.pooled cimport TILE, Kept, Pool, fit_pooled, open_pool, report_pooled, summarise_pooled
+from condbias._kernels.pooled_deletions cimport SetSums, delete_pooled, delete_pooled_sets
 from condbias._kernels.reports cimport (
     baseline_of, doubt_cancelled, report, report_predictions, scatter_at, status_at,
 )
@@ -33,6 +33,7 @@ from condbias._kernels.sums cimport Summary
 
 from condbias._kernels.figures import COLUMN_NAMES
 
+SUMMARY_SIZE = sizeof(Kept) // sizeof(double)
 cdef frozenset PATTERNED_DELETIONS = frozenset({"bias", "estimate"})
 cdef frozenset PATTERNED_FITS = frozenset({*COLUMN_NAMES, "status", "summaries"} - {"risk"})
 
@@ -52,6 +53,7 @@ cdef struct Run:
     Changes deletions
     Py_ssize_t slot
     const Py_ssize_t* sets
+    SetSums* set_sums
     const Kept* summaries
 
 
@@ -152,30 +154,27 @@ cdef bint needs_groups(const Run* run, Py_ssize_t count) noexcept nogil:
     )
 
 
-cdef bint fit_is_pooled(const Run* run, Py_ssize_t count) noexcept nogil:
-    """Whether a mean of `count` results gives all that is wanted of the fit."""
-    return not needs_groups(run, count) and run.output.coef == NULL and run.output.completed == NULL
+cdef bint fit_is_pooled(const Run* run) noexcept nogil:
+    """Whether a plain mean gives all that is wanted of the fit."""
+    return not needs_groups(run, run.model.unit_count) and run.output.coef == NULL and run.output.completed == NULL
 
 
-cdef int report_plain_fit(Run* run, Py_ssize_t replicate) except -1 nogil:
-    """Returns whether the replicate is a plain weighted mean, and has been reported as one."""
+cdef int report_mandel_paule(Run* run, Py_ssize_t replicate) except -1 nogil:
+    """Returns whether the replicate has only exact results and no prior, and has been reported."""
     cdef Model* model = &run.model
-    cdef Output* output = &run.output
-    cdef Kept fit = Kept(Summary(0.0, 0.0, 0.0, 0.0), NAN)
-    cdef Py_ssize_t count = summarise_pooled(run.pool, replicate, flag_row(model.inputs.removed, replicate), &fit.mean)
-    if model.settings.additive and (count < model.members.count or model.settings.prior_dof > 0.0):
-        count = 0
-    if output.summaries != NULL and count == model.unit_count:
-        (<Kept*>output.summaries)[replicate] = fit
-    if count == 0 or not fit_is_pooled(run, count):
+    cdef Kept fit
+    if not summarise_pooled(run.pool, replicate, flag_row(model.inputs.removed, replicate), &fit):
         return False
-    if model.settings.additive:
-        if not solve_additive(&run.additive, model, replicate):
-            return False
-        fit.mean = run.additive.summary
-    report_pooled(run.pool, &fit, 1, count, replicate)
-    if output.columns[TAU] != NULL:
-        output.columns[TAU][replicate] = sqrt(run.additive.extra)
+    if fit.count < model.members.count or model.settings.prior_dof > 0.0:
+        return False
+    if run.output.summaries != NULL:
+        (<Kept*>run.output.summaries)[replicate] = fit
+    if not (fit_is_pooled(run) and solve_additive(&run.additive, model, replicate)):
+        return False
+    fit.mean = run.additive.summary
+    report_pooled(run.pool, &fit, 1, replicate)
+    if run.output.columns[TAU] != NULL:
+        run.output.columns[TAU][replicate] = sqrt(run.additive.extra)
     return True
 
 
@@ -186,7 +185,7 @@ cdef int report_fit(Run* run, Py_ssize_t replicate) except -1 nogil:
     if status != OK:
         report_failed_fit(output, replicate, model.unit_count, model.stratum_count, status)
         if output.summaries != NULL:
-            (<Kept*>output.summaries)[replicate].mean.rss = NAN
+            (<Kept*>output.summaries)[replicate].count = 0.0
         return 0
     if output.summaries != NULL and model.settings.joint and model.bound_count:
         (<Kept*>output.summaries)[replicate].sigma = NAN if model.rugged or model.settings.additive else model.sigma
@@ -211,17 +210,19 @@ cdef int report_refit(Run* run, Py_ssize_t replicate, Py_ssize_t slot, const Bas
 
 
 cdef inline bint is_plain(const Run* run, Py_ssize_t replicate) noexcept nogil:
-    """Whether the deletions are single ones from a weighted mean of all the results."""
-    if run.summaries == NULL or run.sets != NULL or needs_groups(run, run.model.unit_count - 1):
+    """Whether downdates of a plain mean give all that is wanted of the deletions."""
+    if run.summaries == NULL or needs_groups(run, run.model.unit_count - 1):
         return False
-    return run.summaries[replicate].mean.rss == run.summaries[replicate].mean.rss
+    cdef double count = run.summaries[replicate].count
+    return count == run.model.unit_count or (count > 0.0 and run.output.columns[RISK] == NULL)
 
 
 cdef int report_deletions(Run* run, Py_ssize_t replicate) except -1 nogil:
     cdef Model* model = &run.model
     cdef Changes* changes = &run.deletions
     cdef Py_ssize_t c, count = 0, first = replicate * run.output.width
-    cdef bint pooled = is_plain(run, replicate) and solve_additive(&run.additive, model, replicate)
+    cdef bint pooled = model.settings.additive and run.sets == NULL and is_plain(run, replicate)
+    pooled = pooled and solve_additive(&run.additive, model, replicate)
     if pooled:
         count = delete_additive(&run.additive, model, &run.output, replicate)
         if count == 0:
@@ -260,18 +261,16 @@ cdef int report_deletions(Run* run, Py_ssize_t replicate) except -1 nogil:
 
 cdef Py_ssize_t fit_from(Run* run, Copies* copies, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
     """Fits a stretch of plain means, or one other replicate, or both. Returns where it stopped."""
-    cdef const Model* model = &run.model
-    cdef bint tiled = not model.settings.additive and model.inputs.removed.data == NULL
-    tiled = tiled and fit_is_pooled(run, model.unit_count)
-    if tiled:
+    cdef bint additive = run.model.settings.additive
+    if fit_is_pooled(run) and not additive:
         start = fit_pooled(run.pool, copies, start, stop)
         if start == stop:
             return stop
     else:
         copy_rows(copies, start)
     if run.output.summaries != NULL:
-        (<Kept*>run.output.summaries)[start] = Kept(Summary(NAN, NAN, NAN, NAN), NAN)
-    if not tiled and report_plain_fit(run, start):
+        (<Kept*>run.output.summaries)[start] = Kept(Summary(NAN, NAN, NAN, NAN), 0.0, NAN)
+    if additive and report_mandel_paule(run, start):
         return start + 1
     if not (run.patterned_only and fit_patterned(&run.pattern, run.pool, start)):
         report_fit(run, start)
@@ -283,9 +282,15 @@ cdef Py_ssize_t delete_from(Run* run, Py_ssize_t start, Py_ssize_t stop) except 
     cdef Py_ssize_t end = start
     while end < stop and not run.model.settings.additive and is_plain(run, end):
         end += 1
-    if end > start:
+    if end > start and run.sets == NULL:
         delete_pooled(run.pool, run.summaries, start, end)
         return end
+    if end > start and run.set_sums == NULL:
+        run.set_sums = <SetSums*>allocate(&run.job, run.output.width * sizeof(SetSums))
+    while start < end and delete_pooled_sets(run.pool, &run.summaries[start], start, run.sets, run.set_sums):
+        start += 1
+        if start == end:
+            return end
     if run.patterned_only and delete_patterned(&run.pattern, &run.output, start):
         return start + 1
     report_deletions(run, start)
