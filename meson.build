@@ -60,7 +60,7 @@ py.extension_module(
 # Of the Cython files, only the public declarations are installed.
 left_out = run_command(
   py, '-c', 'import glob, sys; print(*(f for p in sys.argv[2:] for f in glob.glob(p, root_dir=sys.argv[1], recursive=True)))',
-  meson.project_source_root() / 'src/condbias', '**/*.pyx', '**/*.pxi', '_kernels/*.pxd', '**/meson.build', '**/*.pyc',
+  meson.project_source_root() / 'src/condbias', '**/*.pyx', '_kernels/*.pxd', '**/meson.build', '**/*.pyc',
   check: true,
 ).stdout().split()
 install_subdir('src/condbias', install_dir: py.get_install_dir(), exclude_files: left_out, install_tag: 'python-runtime')

@@ -98,6 +98,8 @@ def test_missing_and_removed_results_change_nothing(n, outlier, method):
         of_labs = getattr(fit.influence(labs), name)
         for lab in (0, 1, 2, labs[-1]):
             others = kept & (labs != lab)
-            assert_allclose(of_labs[lab], getattr(cb.consensus(value[others], error[others]), name), rtol=1e-12)
+            assert_allclose(
+                of_labs[lab], getattr(cb.consensus(value[others], error[others]), name), rtol=1e-12
+            )
     assert not fit.influence().bias[~kept].any()
     assert not fit.influence().status.any()

@@ -45,7 +45,7 @@ MISTAKES = [
         "one.weight * other.weight",
         CONSENSUS,
     ),
-    ("the upper median", "sums.pyx", "0.5 * (below + values[middle])", "values[middle]", CONSENSUS),
+    ("the lower median", "selection.pxd", "if count % 2 or lower.surplus:", "if True:", CONSENSUS),
     (
         "a deletion keeps its freedom",
         "pooled_deletions.pyx",

@@ -74,5 +74,5 @@ def __getattr__(name: str) -> Any:
     if name in ("logarithmic", "plot", "radiocarbon", "study"):
         return import_module(f"condbias.{name}")
     if name in _HOMES:
-        return getattr(import_module(f"condbias.{_HOMES[name]}"), name)
+        return globals().setdefault(name, getattr(import_module(f"condbias.{_HOMES[name]}"), name))
     raise AttributeError(f"module 'condbias' has no attribute {name!r}")

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from condbias._inputs import fraction, quote, whole_number
+from condbias._inputs import fraction, whole_number
 from condbias._kernels.resampling import write_largest
 from condbias._problem import MOST_SECONDS, Deletions, Problem
 from condbias._replicates import read_only, select, shaped
 from condbias._resampling import Simulator, is_correlated
 from condbias._rounding import rounded
+from condbias._text import quote
 from condbias._threads import share
 from condbias._types import Array, Figure, Flags, Floats, Poll
 from condbias._verdict import Judged, listed

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from condbias._figures import quietly
-from condbias._inputs import quote
 from condbias._kernels.figures import LIMIT
 from condbias._linear import LinearProblem
 from condbias._problem import Problem
 from condbias._status import FitWarning, Status
 from condbias._stratified import StratifiedProblem
+from condbias._text import quote
 from condbias._types import Floats
 
 if TYPE_CHECKING:

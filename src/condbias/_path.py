@@ -11,6 +11,7 @@ from condbias._inputs import whole_number
 from condbias._kernels import path
 from condbias._kernels.figures import new_outputs
 from condbias._problem import ALWAYS_QUICK, MOST_SECONDS, Deletions, Problem
+from condbias._replicates import labels_at
 from condbias._stratified import StratifiedProblem
 from condbias._tabular import Tabular
 from condbias._threads import carry_on
@@ -54,8 +55,14 @@ def deletion_path(problem: Problem, steps: int, rerank: bool) -> DeletionPath:
         raise _too_many(problem, steps)
     figures = _follow(problem, removed)
     bias, largest = path.shifts(figures["estimate"])
-    labels = removed if problem.labels is None else problem.labels[removed]
-    arrays = removed, labels, bias, figures["estimate"], figures["risk"], figures["std_error"]
+    arrays = (
+        removed,
+        labels_at(problem, removed),
+        bias,
+        figures["estimate"],
+        figures["risk"],
+        figures["std_error"],
+    )
     if problem.batched:
         return DeletionPath(*arrays, largest[:, 0])
     return DeletionPath(*[rows[0] for rows in arrays], largest.item())  # type: ignore[call-arg]

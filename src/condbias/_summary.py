@@ -10,14 +10,13 @@ import numpy as np
 from condbias._data import Data
 from condbias._fit import Fit, with_additive_dispersion
 from condbias._influence import Influence
-from condbias._inputs import quote
 from condbias._overview import Overview
 from condbias._problem import Deletions, Problem
 from condbias._rounding import decimals, resolved, rounded
 from condbias._status import Status
 from condbias._stratified import StratifiedProblem
 from condbias._tabular import format_columns
-from condbias._text import counted, in_cell, some_of
+from condbias._text import counted, in_cell, quote, some_of
 from condbias._types import Array, Floats, Positions
 
 Rows = list[tuple[str, str]]

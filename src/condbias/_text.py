@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from itertools import islice
 from unicodedata import combining, east_asian_width
 
+import numpy as np
+
 _CELL_WIDTH = 30
 
 
@@ -40,3 +42,8 @@ def width_of(text: str) -> int:
     if text.isascii():
         return len(text)
     return sum(2 if east_asian_width(char) in "WF" else not combining(char) for char in text)
+
+
+def quote(label: object) -> str:
+    """A user's label as it appears in a message."""
+    return clipped(printable(repr(label.item() if isinstance(label, np.generic) else label)), 60)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from condbias._inputs import Units, as_numbers, check_index, quote
+from condbias._inputs import Units, as_numbers, check_index
 from condbias._kernels.dense import symmetrise
 from condbias._kernels.figures import LIMIT
+from condbias._text import quote
 from condbias._types import Array, Floats
 
 MOST_UNITS = 10_000

@@ -7,7 +7,6 @@ kernels = [
   'memory',
   'job',
   'figures',
-  'sums',
   'bounds',
   'quadrature',
   'posterior',

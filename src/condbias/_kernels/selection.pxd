@@ -112,6 +112,13 @@ cdef inline void shorten(Shortlist* shortlist, Py_ssize_t size) noexcept nogil:
     shortlist.count, shortlist.bar = size, cut.key
 
 
+cdef inline double median(const double* keys, Py_ssize_t count, double* scratch) noexcept nogil:
+    cdef Cut lower = cut_at(keys, count, (count + 1) // 2, scratch)
+    if count % 2 or lower.surplus:
+        return lower.key
+    return 0.5 * (lower.key + cut_at(keys, count, count // 2 + 1, scratch).key)
+
+
 cdef inline Py_ssize_t most_within(double* costs, Py_ssize_t count, double budget) noexcept nogil:
     """How many of the cheapest costs, none negative, sum to less than the budget. Overwrites them."""
     cdef unsigned long long state = count

@@ -8,7 +8,8 @@ from condbias._kernels.figures cimport BAD_ERROR, BAD_TARGET, OK, in_range, sett
 from condbias._kernels.job cimport (
     allocate, doubles, fill, flag_row, flags_of, indices, positions_of, row, rows_of, spend,
 )
-from condbias._kernels.sums cimport Summary, dot, median, summarise, sums_about
+from condbias._kernels.selection cimport median
+from condbias._kernels.sums cimport Summary, dot, summarise, sums_about
 from condbias._kernels.vecmath cimport fast_log
 
 
@@ -170,7 +171,7 @@ cdef Imputation imputation(Model* model, const double* error, Py_ssize_t first, 
             count += 1
     if count == 0:
         return Imputation(NAN, NAN, NAN)
-    cdef double middle = median(quoted, count)
+    cdef double middle = median(quoted, count, ones)
     if not model.settings.joint:
         return Imputation(middle, middle, 1.0)
     for m in range(count):

@@ -210,7 +210,7 @@ cdef int report_refit(Run* run, Py_ssize_t replicate, Py_ssize_t slot, const Bas
 
 
 cdef inline bint is_plain(const Run* run, Py_ssize_t replicate) noexcept nogil:
-    """Whether downdates of a plain mean give all that is wanted of the deletions."""
+    """Whether the replicate's kept mean, or downdates of it, give all the columns that are wanted."""
     if run.summaries == NULL or needs_groups(run, run.model.unit_count - 1):
         return False
     cdef double count = run.summaries[replicate].count
@@ -259,9 +259,20 @@ cdef int report_deletions(Run* run, Py_ssize_t replicate) except -1 nogil:
     return 0
 
 
+cdef inline Py_ssize_t end_of_plain(const Run* run, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    """Where a stretch of replicates ends whose kept means serve as they are."""
+    while start < stop and not run.model.settings.additive and is_plain(run, start):
+        start += 1
+    return start
+
+
 cdef Py_ssize_t fit_from(Run* run, Copies* copies, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
     """Fits a stretch of plain means, or one other replicate, or both. Returns where it stopped."""
     cdef bint additive = run.model.settings.additive
+    cdef Py_ssize_t end = end_of_plain(run, start, stop)
+    if end > start and fit_is_pooled(run):
+        report_pooled(run.pool, run.summaries + start, end - start, start)
+        return end
     if fit_is_pooled(run) and not additive:
         start = fit_pooled(run.pool, copies, start, stop)
         if start == stop:
@@ -279,9 +290,7 @@ cdef Py_ssize_t fit_from(Run* run, Copies* copies, Py_ssize_t start, Py_ssize_t 
 
 cdef Py_ssize_t delete_from(Run* run, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
     """Deletes from a stretch of plain means, or from one other replicate. Returns where it stopped."""
-    cdef Py_ssize_t end = start
-    while end < stop and not run.model.settings.additive and is_plain(run, end):
-        end += 1
+    cdef Py_ssize_t end = end_of_plain(run, start, stop)
     if end > start and run.sets == NULL:
         delete_pooled(run.pool, run.summaries, start, end)
         return end

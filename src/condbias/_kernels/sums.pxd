@@ -93,6 +93,3 @@ cdef inline void merge(Summary* total, Summary part) noexcept nogil:
     total.shift = (heavy.origin - total.origin) + shift
     total.information = heavy.information + light.information
     total.rss = heavy.rss + light.rss + gap * gap * (heavy.information * share)
-
-
-cdef double median(double* values, Py_ssize_t count) noexcept nogil
