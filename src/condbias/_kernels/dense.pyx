@@ -6,8 +6,8 @@ from libc.string cimport memcmp, memset
 
 from condbias._kernels.bounds cimport is_bounded, read_limits
 from condbias._kernels.figures cimport (
-    ADDED_SCATTER, BAD_DESIGN, BAD_ERROR, BAD_TARGET, CHI2, CHI2_DOF, DOF, INFORMATION, NO_SIGMA, NOT_CONVERGED, OK,
-    RISK, SCATTER, SIGMA, STD_ERROR, TAU, Output, in_range, output_of, report_failed_fit, report_failure, settings_of,
+    BAD_DESIGN, BAD_ERROR, BAD_TARGET, NO_SIGMA, NOT_CONVERGED, OK, Output, in_range, output_of, report_failed_fit,
+    report_failure, settings_of,
 )
 from condbias._kernels.gls cimport (
     BOUNDED, EXACT, LANES, UNOBSERVED, Inputs, Memo, Model, deleted_kind, fit_tile, lend, shares_algebra,
@@ -15,8 +15,12 @@ from condbias._kernels.gls cimport (
 from condbias._kernels.gls_additive cimport Spectrum, disperse
 from condbias._kernels.gls_deletions cimport Sets, open_sets
 from condbias._kernels.gls_outcomes cimport open_solver, solve_deletion, solve_fit
-from condbias._kernels.gls_reports cimport Residuals, report, report_residuals
-from condbias._kernels.gls_solver cimport Outcomes, Solver, Wants
+from condbias._kernels.gls_reports cimport (
+    COOKS, LEVERAGE, STUDENTIZED, Sheets, enter_figures, open_sheets, report_residuals, write_sheets,
+)
+from condbias._kernels.gls_solver cimport (
+    WITH_ADDED_SCATTER, WITH_CHI2, WITH_PREDICTIONS, WITH_RISK, WITH_SCALE, WITH_VARIANCE, Outcomes, Solver, Wants,
+)
 from condbias._kernels.job cimport (
     Job, allocate, doubles, fill, flag_row, flags_of, positions_of, row, rows_of, spend, start_job, writable,
 )
@@ -24,6 +28,19 @@ from condbias._kernels.matrices cimport average_triangles, stride_for
 
 cdef enum:
     WINDOW = 43 * LANES  # the replicates that are sorted together
+
+# What each output needs, if that is not just WITH_SCALE.
+cdef dict _NEEDS = {
+    "estimate": 0,
+    "bias": 0,
+    "scatter": WITH_CHI2,
+    "std_error": WITH_VARIANCE,
+    "information": WITH_VARIANCE,
+    "risk": WITH_SCALE | WITH_RISK,
+    "added_scatter": WITH_SCALE | WITH_VARIANCE | WITH_ADDED_SCATTER,
+    "coef": WITH_PREDICTIONS,
+    "completed": WITH_PREDICTIONS,
+}
 
 
 cdef struct Entry:
@@ -37,8 +54,7 @@ cdef struct Run:
     Sets sets
     Solver solvers[3]
     Spectrum spectrum
-    Output output
-    Residuals residuals
+    Sheets sheets
     bint of_residuals
     Wants wants
     Entry* entries
@@ -87,20 +103,18 @@ cdef int compare_entries(const void* left, const void* right) noexcept nogil:
     return memcmp(first.kinds, second.kinds, first.units) or (1 if first.replicate > second.replicate else -1)
 
 
-cdef void blank_residuals(Run* run, Py_ssize_t replicate) noexcept nogil:
-    cdef Py_ssize_t k, units = run.inputs.units
-    for k in range(3):
-        if (<double**>&run.residuals)[k] != NULL:
-            fill((<double**>&run.residuals)[k] + replicate * units, units, NAN)
-
-
 cdef void report_fault(Run* run, Py_ssize_t replicate, int status, Py_ssize_t culprit) noexcept nogil:
+    cdef Output* output = &run.inputs.output
+    cdef int name
     if run.sets.count:
-        report_failure(&run.output, replicate * run.sets.count, run.sets.count, status)
+        report_failure(output, replicate * output.width, output.width, status)
     else:
-        report_failed_fit(&run.output, replicate, run.inputs.units, run.inputs.p, status)
-    if run.output.culprit != NULL:
-        run.output.culprit[replicate] = culprit
+        report_failed_fit(output, replicate, run.inputs.units, run.inputs.p, status)
+    for name in range(<int>LEVERAGE, COOKS + 1):
+        if run.sheets.outputs[name] != NULL:
+            fill(run.sheets.outputs[name] + replicate * output.width, output.width, NAN)
+    if output.culprit != NULL:
+        output.culprit[replicate] = culprit
 
 
 cdef Py_ssize_t list_entries(Run* run, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
@@ -110,13 +124,16 @@ cdef Py_ssize_t list_entries(Run* run, Py_ssize_t start, Py_ssize_t stop) noexce
     cdef bint only_values_differ = shares_algebra(inputs) and not (
         inputs.lower.stride or inputs.upper.stride or inputs.removed.stride
     )
-    cdef const double* classified = NULL
+    cdef const double* values = row(inputs.value, start)
+    cdef bint all_alike = only_values_differ and has_same_gaps(
+        values + inputs.value.stride, values, (stop - start - 1) * inputs.value.stride,
+    )
     cdef signed char* kinds = NULL
     cdef int status
     for replicate in range(start, stop):
-        if run.of_residuals:
-            blank_residuals(run, replicate)
-        if not (only_values_differ and distinct and has_same_gaps(row(inputs.value, replicate), classified, units)):
+        if not (distinct and only_values_differ and (
+            all_alike or has_same_gaps(row(inputs.value, replicate), values, units)
+        )):
             status = classify(inputs, replicate, run.kinds + distinct * units, &culprit)
             if status == OK and inputs.covariance.stride:
                 culprit = average_triangles(<double*>row(inputs.covariance, replicate), units, inputs.work)[0]
@@ -127,7 +144,7 @@ cdef Py_ssize_t list_entries(Run* run, Py_ssize_t start, Py_ssize_t stop) noexce
             if not distinct or memcmp(kinds, kinds + units, units):
                 kinds = run.kinds + distinct * units
                 distinct += 1
-            classified = row(inputs.value, replicate)
+            values = row(inputs.value, replicate)
         run.entries[count] = Entry(replicate, kinds, units)
         count += 1
     if distinct > 1 and shares_algebra(inputs):
@@ -142,13 +159,16 @@ cdef int run_residuals(Run* run) except -1 nogil:
     cdef Outcomes whole
     cdef Py_ssize_t lane
     if not run.inputs.settings.additive:
-        return report_residuals(solver, run.residuals)
+        return report_residuals(&run.sheets, solver)
     solve_fit(solver, run.wants, &whole)
     disperse(solver, &run.spectrum, 0, run.wants, &whole)
     for lane in range(model.count):
-        if whole.extra[lane] == whole.extra[lane]:
-            if fit_tile(&solver[1].model, model.memo.kinds, whole.extra[lane], &model.replicates[lane], 1) < 0:
-                report_residuals(solver + 1, run.residuals)
+        if whole.extra[lane] == whole.extra[lane] and fit_tile(
+            &solver[1].model, model.memo.kinds, whole.extra[lane], &model.replicates[lane], 1,
+        ) < 0:
+            report_residuals(&run.sheets, solver + 1)
+        else:
+            report_fault(run, model.replicates[lane], NOT_CONVERGED, -1)
     return 0
 
 
@@ -168,41 +188,37 @@ cdef int run_tile(Run* run, const signed char* kinds, Py_ssize_t* replicates, Py
     if additive:
         disperse(solver, &run.spectrum, 0, run.wants, &whole)
     if not run.sets.count:
-        report(model, &whole, &whole, &run.output, 0)
+        enter_figures(&run.sheets, model, &whole, &whole, 0)
+        write_sheets(&run.sheets, model)
     for lane in range(count):
         if run.inputs.settings.strict and (whole.status[lane] != OK or whole.offset[lane] != whole.offset[lane]):
             report_fault(run, replicates[lane], <int>whole.status[lane] or NO_SIGMA, model.fits[0].dependent)
-            continue
-        if whole.status[lane] == NOT_CONVERGED and run.wants.predictions != NULL:
-            blank_predictions(run, replicates[lane])
-        replicates[sound] = replicates[lane]
-        sound += 1
+        else:
+            replicates[sound] = replicates[lane]
+            sound += 1
+    if not (sound and run.sets.count):
+        return 0
     if sound < count:
         # A failed fit reports no deletions, so the others start again without it.
-        return run_tile(run, kinds, replicates, sound) if sound and run.sets.count else 0
+        return run_tile(run, kinds, replicates, sound)
     for number in range(run.sets.count):
         solve_deletion(solver, 1 + number, run.wants, &out)
         if additive:
             disperse(solver, &run.spectrum, 1 + number, run.wants, &out)
-        report(model, &whole, &out, &run.output, number)
+        enter_figures(&run.sheets, model, &whole, &out, number)
+    write_sheets(&run.sheets, model)
     return 0
-
-
-cdef void blank_predictions(Run* run, Py_ssize_t replicate) noexcept nogil:
-    if run.output.coef != NULL:
-        fill(run.output.coef + replicate * run.inputs.p, run.inputs.p, NAN)
-    if run.output.completed != NULL:
-        fill(run.output.completed + replicate * run.inputs.units, run.inputs.units, NAN)
 
 
 cdef int run_window(Run* run, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
     cdef Py_ssize_t replicates[LANES]
     cdef Py_ssize_t count, first = 0, total = list_entries(run, start, stop)
+    cdef Py_ssize_t most = LANES if shares_algebra(&run.inputs) else 1
     cdef const Entry* entries
     spend(run.inputs.job, 3.0 * (stop - start) * run.inputs.units)
     while first < total and run.refused < 0:
         entries, count = run.entries + first, 0
-        while count < min(total - first, LANES if shares_algebra(&run.inputs) else 1) and (
+        while count < min(total - first, most) and (
             entries[count].kinds == entries.kinds or memcmp(entries[count].kinds, entries.kinds, entries.units) == 0
         ):
             replicates[count] = entries[count].replicate
@@ -212,19 +228,10 @@ cdef int run_window(Run* run, Py_ssize_t start, Py_ssize_t stop) except -1 nogil
     return 0
 
 
-cdef Wants wants_of(Output* output, const Inputs* inputs) noexcept:
-    cdef double** columns = output.columns
-    cdef bint population = inputs.settings.population, error = columns[<int>STD_ERROR] != NULL
-    cdef Wants wants
-    wants.risk = columns[<int>RISK] != NULL or (population and error)
-    wants.added_scatter = columns[<int>ADDED_SCATTER] != NULL
-    wants.variance = error or wants.added_scatter or columns[<int>INFORMATION] != NULL
-    wants.spread = wants.variance or columns[<int>CHI2] or columns[<int>CHI2_DOF] or columns[<int>SCATTER]
-    wants.scale = (
-        wants.risk or wants.added_scatter or inputs.settings.additive or output.status != NULL
-        or columns[<int>SIGMA] != NULL or columns[<int>DOF] != NULL or columns[<int>TAU] != NULL
-    )
-    wants.predictions = output if output.coef != NULL or output.completed != NULL else NULL
+cdef Wants wants_of(const Inputs* inputs, dict outputs) except -1:
+    cdef Wants wants = WITH_SCALE if inputs.settings.additive else 0
+    for name in outputs:
+        wants |= _NEEDS.get("risk" if name == "std_error" and inputs.settings.population else name, WITH_SCALE)
     return wants
 
 
@@ -247,13 +254,9 @@ cdef int open_run(Run* run, Job* job, problem, dict outputs, deletions, Py_ssize
         open_sets(&run.sets, inputs, positions_of(deletions.sets), deletions.count)
     for k in range(3):
         open_solver(&run.solvers[k], inputs, &run.sets)
-    run.output, run.refused = output_of(outputs, max(run.sets.count, 1)), -1
-    run.wants = wants_of(&run.output, inputs)
-    run.residuals = Residuals(
-        writable(outputs.get("leverage")), writable(outputs.get("studentized_residual")),
-        writable(outputs.get("cooks_distance")),
-    )
-    run.of_residuals = run.residuals.leverage or run.residuals.studentized or run.residuals.cooks
+    inputs.output, run.wants, run.refused = output_of(outputs, max(run.sets.count, 1)), wants_of(inputs, outputs), -1
+    open_sheets(&run.sheets, inputs, outputs)
+    run.of_residuals = run.sheets.rows[LEVERAGE] or run.sheets.rows[STUDENTIZED] or run.sheets.rows[COOKS]
     return 0
 
 

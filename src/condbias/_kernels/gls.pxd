@@ -5,7 +5,7 @@
 
 from cpython.object cimport PyObject
 
-from condbias._kernels.figures cimport Settings
+from condbias._kernels.figures cimport Output, Settings
 from condbias._kernels.job cimport Flags, Job, Rows
 from condbias._kernels.matrices cimport Matrix
 
@@ -24,6 +24,7 @@ cdef enum:
 cdef struct Inputs:
     Job* job
     Settings settings
+    Output output
     Py_ssize_t units
     Py_ssize_t p
     Py_ssize_t lanes      # the most that a tile needs

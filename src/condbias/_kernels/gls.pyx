@@ -158,11 +158,11 @@ cdef int regress(const Model* model, Regression* fit) except -1 nogil:
     fill(kept, p, 1.0 if rows else 0.0)
     if inputs.settings.population and not fit.priors:
         find_dependent(model, fit, kept)
-    multiply(job, fit.basis, SET, model.design, model.factor, p, n, n, RIGHT_UPPER)
+    multiply(fit.basis, model.design, model.factor, SET, RIGHT_UPPER, p, n, n, job)
     # `pull` is borrowed for what the exact units leave of the others' X.
     for c in range(p):
         memcpy(at(fit.pull, c, 0), at(model.design, c, n), others * sizeof(double))
-    multiply(job, fit.pull, SUBTRACT, fit.basis, corner(model.factor, 0, n), p, n, others, FULL)
+    multiply(fit.pull, fit.basis, corner(model.factor, 0, n), SUBTRACT, FULL, p, n, others, job)
     for c in range(p):
         for i in range(fit.priors):
             at(fit.basis, c, n + i)[0] = inputs.prior[i * (p + 1) + c]
@@ -171,7 +171,7 @@ cdef int regress(const Model* model, Regression* fit) except -1 nogil:
         fit.spare -= kept[c] != 0.0
         spend(job, c * (rows + p))
     fit.spread = transposed(corner(fit.basis, 0, rows))
-    multiply(job, fit.free, SET, transposed(fit.spread), fit.pull, p, p, others, LEFT_LOWER)
+    multiply(fit.free, transposed(fit.spread), fit.pull, SET, LEFT_LOWER, p, p, others, job)
     for i in range(n):
         for c in range(p):
             at(fit.pull, c, i)[0] = dot(at(model.factor, i, i), at(fit.basis, c, i), n - i)
@@ -245,14 +245,14 @@ cdef int centre(const Model* model, Regression* fit) except -1 nogil:
     else:
         fill(tile.reference, width, 0.0)
         gather(model, tile.reference, tile.centred.data)
-        multiply(job, tile.explained, SET, fit.pull, tile.centred, p, n, width, FULL)
-        multiply(job, tile.explained, ADD, corner(fit.basis, 0, n), priors, p, fit.priors, width, FULL)
-        multiply(job, tile.origin, SET, fit.spread, tile.explained, p, p, width, LEFT_UPPER)
-        multiply(job, one_row(tile.reference), SET, one_row(model.target), tile.centred, 1, n, width, FULL)
-        multiply(job, one_row(tile.reference), ADD, one_row(fit.total), tile.origin, 1, p, width, FULL)
-        multiply(job, tile.centred, SUBTRACT, transposed(model.design), tile.origin, n, p, width, FULL)
+        multiply(tile.explained, fit.pull, tile.centred, SET, FULL, p, n, width, job)
+        multiply(tile.explained, corner(fit.basis, 0, n), priors, ADD, FULL, p, fit.priors, width, job)
+        multiply(tile.origin, fit.spread, tile.explained, SET, LEFT_UPPER, p, p, width, job)
+        multiply(one_row(tile.reference), one_row(model.target), tile.centred, SET, FULL, 1, n, width, job)
+        multiply(one_row(tile.reference), one_row(fit.total), tile.origin, ADD, FULL, 1, p, width, job)
+        multiply(tile.centred, transposed(model.design), tile.origin, SUBTRACT, FULL, n, p, width, job)
     if fit.priors:
-        multiply(job, priors, SUBTRACT, Matrix(<double*>inputs.prior, p + 1, 1), tile.origin, p, p, width, FULL)
+        multiply(priors, Matrix(<double*>inputs.prior, p + 1, 1), tile.origin, SUBTRACT, FULL, p, p, width, job)
     return 0
 
 
@@ -266,14 +266,14 @@ cdef int fit_values(const Model* model, Regression* fit) except -1 nogil:
     tile.shift, tile.explained = corner(tile.origin, p, 0), corner(tile.origin, 2 * p, 0)
     tile.baseline, tile.predicted = corner(tile.origin, 3 * p, 0), corner(tile.origin, 3 * p + model.size - n, 0)
     centre(model, fit)
-    multiply(job, tile.residual, SET, transposed(model.factor), tile.centred, n, n, width, LEFT_LOWER)
-    multiply(job, tile.explained, SET, fit.basis, tile.residual, p, rows, width, FULL)
-    multiply(job, tile.residual, SUBTRACT, transposed(fit.basis), tile.explained, rows, p, width, FULL)
-    multiply(job, tile.shift, SET, fit.spread, tile.explained, p, p, width, LEFT_UPPER)
+    multiply(tile.residual, transposed(model.factor), tile.centred, SET, LEFT_LOWER, n, n, width, job)
+    multiply(tile.explained, fit.basis, tile.residual, SET, FULL, p, rows, width, job)
+    multiply(tile.residual, transposed(fit.basis), tile.explained, SUBTRACT, FULL, rows, p, width, job)
+    multiply(tile.shift, fit.spread, tile.explained, SET, LEFT_UPPER, p, p, width, job)
     sum_squares(tile.residual, rows if fit.spare else 0, tile.rss)
-    multiply(job, one_row(tile.offset), SET, one_row(fit.total), tile.shift, 1, p, width, FULL)
+    multiply(one_row(tile.offset), one_row(fit.total), tile.shift, SET, FULL, 1, p, width, job)
     if model.inputs.settings.population:
-        multiply(job, one_row(tile.offset), ADD, one_row(fit.loadings + p), tile.residual, 1, n, width, FULL)
+        multiply(one_row(tile.offset), one_row(fit.loadings + p), tile.residual, ADD, FULL, 1, n, width, job)
     return 0
 
 
@@ -314,9 +314,9 @@ cdef int predict_others(const Model* model, Py_ssize_t count) except -1 nogil:
     cdef const Tile* tile = &model.fits[0].tile
     cdef Py_ssize_t n = model.exact, p = model.inputs.p, width = model.width
     cdef Matrix design = transposed(corner(model.design, 0, n))
-    multiply(job, tile.baseline, SET, design, tile.origin, count, p, width, FULL)
-    multiply(job, tile.predicted, SET, design, tile.shift, count, p, width, FULL)
-    multiply(job, tile.predicted, ADD, transposed(corner(model.factor, 0, n)), tile.residual, count, n, width, FULL)
+    multiply(tile.baseline, design, tile.origin, SET, FULL, count, p, width, job)
+    multiply(tile.predicted, design, tile.shift, SET, FULL, count, p, width, job)
+    multiply(tile.predicted, transposed(corner(model.factor, 0, n)), tile.residual, ADD, FULL, count, n, width, job)
     return 0
 
 
@@ -325,5 +325,5 @@ cdef int strain(const Model* model, Regression* fit) except -1 nogil:
     cdef Matrix residual = fit.tile.residual
     fit.strained = True
     return multiply(
-        model.inputs.job, residual, SET, model.factor, residual, model.exact, model.exact, model.width, LEFT_UPPER,
+        residual, model.factor, residual, SET, LEFT_UPPER, model.exact, model.exact, model.width, model.inputs.job,
     )

@@ -7,7 +7,7 @@ from condbias._kernels.figures cimport CANCELLED, NOT_CONVERGED, Settings, scale
 from condbias._kernels.gls cimport Inputs, Model, copy_upper, recall
 from condbias._kernels.gls_deletions cimport Plan, plan_of
 from condbias._kernels.gls_outcomes cimport refit
-from condbias._kernels.gls_solver cimport blank_lane
+from condbias._kernels.gls_solver cimport WITH_CHI2, WITH_PREDICTIONS, WITH_RISK, blank_lane
 from condbias._kernels.job cimport doubles, spend
 from condbias._kernels.matrices cimport (
     FULL, SET, add_multiple, at, corner, diagonalise, diagonalising_room, multiply, stride_for,
@@ -43,7 +43,7 @@ cdef int rotate(const Model* model, Spectrum* spectrum, Py_ssize_t largest_set) 
         spectrum.memo.matrix = model.memo.matrix
     spectrum.values, spectrum.rotated = Matrix(spectrum.values.data, model.width, 1), True
     return multiply(
-        inputs.job, spectrum.values, SET, spectrum.memo.numbers, model.fits[0].tile.centred, n, n, model.width, FULL,
+        spectrum.values, spectrum.memo.numbers, model.fits[0].tile.centred, SET, FULL, n, n, model.width, inputs.job,
     )
 
 
@@ -117,8 +117,7 @@ cdef int slack(void* context, double x, double* value) except -1 nogil:
     """-log(scatter), which is nearly linear in x = log(1 + tau² / the least variance)."""
     cdef const Search* search = <Search*>context
     cdef Outcomes out
-    cdef Wants wants = Wants(True, True, False, False, False, NULL)
-    refit(search.solver, search.number, search.unit * expm1(x), 1 << search.lane, wants, &out)
+    refit(search.solver, search.number, search.unit * expm1(x), 1 << search.lane, WITH_CHI2, &out)
     value[0] = log(out.chi2_dof[search.lane] / out.chi2[search.lane])
     return 0
 
@@ -141,8 +140,8 @@ cdef int disperse(Solver* solver, Spectrum* spectrum, Py_ssize_t number, Wants w
     cdef Settings settings = model.inputs.settings
     cdef bint spectral = model.exact > 0 and not (settings.joint and model.bounded), found
     cdef bint sufficient = not (
-        model.bounded or model.inputs.prior_is_apart or wants.predictions != NULL
-        or (wants.risk and model.size > model.exact)
+        model.bounded or model.inputs.prior_is_apart or wants & WITH_PREDICTIONS
+        or (wants & WITH_RISK and model.size > model.exact)
     )
     cdef Py_ssize_t lane
     spectrum.rotated &= number > 0

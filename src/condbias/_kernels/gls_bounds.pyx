@@ -8,7 +8,7 @@ from condbias._kernels.cluster cimport Cluster, Moments, few_moments, pairwise_m
 from condbias._kernels.figures cimport NOT_CONVERGED, reciprocal
 from condbias._kernels.gls cimport Inputs, Model, Regression, predict_others
 from condbias._kernels.gls_deletions cimport Plan, Shares, apply_root, plan_of
-from condbias._kernels.gls_solver cimport Limits
+from condbias._kernels.gls_solver cimport WITH_ADDED_SCATTER, WITH_PREDICTIONS, WITH_RISK, WITH_VARIANCE, Limits
 from condbias._kernels.job cimport allocate, doubles, fill, row, spend
 from condbias._kernels.latent cimport Latent, open_latent, solve_latent
 from condbias._kernels.matrices cimport (
@@ -60,8 +60,8 @@ cdef int find_predictor(Solver* solver) except -1 nogil:
     cdef const Regression* fit = &model.fits[0]
     cdef Matrix predictor = predictor_of(solver)
     cdef Py_ssize_t j, k, n = model.exact, p = model.inputs.p, bounded = model.bounded
-    multiply(model.inputs.job, predictor, SET, model.factor, corner(model.factor, 0, n), n, n, bounded, LEFT_UPPER)
-    multiply(model.inputs.job, predictor, ADD, transposed(fit.pull), fit.free, n, p, bounded, FULL)
+    multiply(predictor, model.factor, corner(model.factor, 0, n), SET, LEFT_UPPER, n, n, bounded, model.inputs.job)
+    multiply(predictor, transposed(fit.pull), fit.free, ADD, FULL, n, p, bounded, model.inputs.job)
     fill(at(predictor, n, 0), bounded, 0.0)
     for k in range(p + bounded):
         for j in range(bounded):
@@ -106,9 +106,6 @@ cdef int pose(Solver* solver, Py_ssize_t number, Wants wants, Posed* posed) exce
     cdef Py_ssize_t a, i, j, n = model.exact, p = model.inputs.p, bounded = model.bounded, d = p + bounded + plan.count
     cdef bint population = model.inputs.settings.population, joint = model.inputs.settings.joint
     cdef const Shares* shares = &solver.planner.shares
-    make_room(solver, d)
-    if solver.edition != model.edition:
-        find_predictor(solver)
     cdef double* work = solver.work
     posed[0] = Posed(plan, d, Matrix(work + 5 * d, plan.count, 1), work, work + d, 0.0, work + 2 * d, work + 3 * d)
     cdef double* kept = work + 4 * d
@@ -124,12 +121,12 @@ cdef int pose(Solver* solver, Py_ssize_t number, Wants wants, Posed* posed) exce
         posed.weights = model.target + n
         memcpy(posed.drift, posed.aim, d * sizeof(double))
         posed.apart = dot(fit.loadings + p + n + bounded, fit.loadings + p + n + bounded, model.size - n - bounded)
-    elif wants.risk or not joint:
+    elif wants & WITH_RISK or not joint:
         memcpy(posed.drift, shares.loadings, d * sizeof(double))
         posed.weights, posed.apart = shares.weights, shares.apart
 
     # A pairwise estimate needs no more of a unit than its deviation, which can stand as an error of its own.
-    latent.count, latent.dimension = 0, d if joint or wants.risk else 0
+    latent.count, latent.dimension = 0, d if joint or wants & WITH_RISK else 0
     cdef double* loadings
     cdef Bound* bound
     for j in range(bounded):
@@ -227,22 +224,22 @@ cdef int solve_joint(
     latent.settings, latent.rss, latent.dof = solver.model.inputs.settings, out.rss[lane], out.dof[lane]
     cdef bint population = latent.settings.population, estimated = latent.settings.sigma != latent.settings.sigma
     aim_at(latent, posed.weights if population else NULL, posed.drift if population else posed.aim)
-    solve_from_fit(solver, lane, wants.risk if population else wants.variance, out)
+    solve_from_fit(solver, lane, wants & (WITH_RISK if population else WITH_VARIANCE), out)
     out.sigma[lane], out.scale[lane] = latent.sigma, latent.scale
     out.offset[lane] += latent.target
     if is_fit:
         solver.sigma[lane] = latent.sigma
         for j in range(bounded):
             solver.limits[lane * bounded + j].site = latent.sites[j]
-    if wants.predictions != NULL:
+    if wants & WITH_PREDICTIONS:
         move_predictions(solver, lane)
     if not population:
         out.variance[lane] = latent.risk
         if estimated and latent.dof > 0.0:
             out.chi2[lane] = latent.dof * latent.sigma ** 2
-            if is_fit and wants.added_scatter and latent.converged:
+            if is_fit and wants & WITH_ADDED_SCATTER and latent.converged:
                 find_added_scatter(latent, &out.added_scatter[lane])
-        if not wants.risk:
+        if not wants & WITH_RISK:
             return 0
         latent.settings.sigma = latent.scale
         aim_at(latent, posed.weights, posed.drift)
@@ -260,10 +257,10 @@ cdef int solve_pairwise(
     )
     cdef Moments moments
     aim_at(latent, posed.weights, posed.drift)
-    pairwise_moments(latent.job, &cluster, out.scale[lane], wants.risk, latent.work, &moments)
+    pairwise_moments(latent.job, &cluster, out.scale[lane], wants & WITH_RISK, latent.work, &moments)
     out.offset[lane] += moments.target
     out.unit_risk[lane] = moments.risk + posed.apart
-    if wants.predictions != NULL:
+    if wants & WITH_PREDICTIONS:
         move_predictions(solver, lane)
     return spend(latent.job, 30.0 * latent.count)
 
@@ -277,6 +274,9 @@ cdef int apply_bounds(Solver* solver, Py_ssize_t number, Wants wants, int skippe
     cdef Bound* bound
     cdef Py_ssize_t a, j, lane
     cdef double moved
+    make_room(solver, model.inputs.p + model.bounded + plan_of(&solver.planner, 0, number).count)
+    if solver.edition != model.edition:
+        find_predictor(solver)
     pose(solver, number, wants, &posed)
     for lane in range(model.count):
         if skipped >> lane & 1:

@@ -24,7 +24,7 @@ cdef struct Plan:
     Py_ssize_t* places
     Matrix root         # upper triangular
     double* slope       # the aim's loadings on the added variables
-    double precision    # of the first member, with beta known
+    double precision    # of a lone member, with beta known
     double variance     # of the aim without its bounded units
     bint cancelled      # so that only a refit is accurate
     # Of a consensus's l'y, once it is `weighed`:

@@ -54,29 +54,35 @@ cdef inline double exact_precision(const Model* model, Py_ssize_t i, Py_ssize_t 
 
 cdef inline int factorise_block(const Model* model, Matrix block, Py_ssize_t count) except -1 nogil:
     """Returns whether the members are far enough from collinear."""
-    if count == 1:
-        block.data[0] = sqrt(block.data[0])
-        return block.data[0] > 0.0
     return cholesky(model.inputs.job, block, count, CANCELLED * CANCELLED, model.inputs.work) == count
+
+
+cdef inline double projected(const Model* model, const Regression* fit, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    """What estimating beta takes from an entry of the precision."""
+    cdef double total = 0.0
+    cdef Py_ssize_t c
+    for c in range(model.inputs.p):
+        total += at(fit.pull, c, i)[0] * at(fit.pull, c, j)[0]
+    return total
 
 
 cdef int find_root(const Model* model, const Regression* fit, Plan* plan, Matrix block) except -1 nogil:
     """Returns whether P_II keeps enough of the members' precision."""
-    cdef Py_ssize_t a, b, c, count = plan.count
-    cdef double entry, kept = 1.0
-    for a in range(count):
-        for b in range(count + 3):
-            at(block, a, b)[0] = entry = (
-                exact_precision(model, plan.places[a], plan.places[b]) if a <= b < count else 0.0
-            )
-            for c in range(model.inputs.p if a <= b < count else 0):
-                entry -= at(fit.pull, c, plan.places[a])[0] * at(fit.pull, c, plan.places[b])[0]
-            at(plan.root, a, b)[0] = entry
-        spend(model.inputs.job, 0.2 * count * (model.exact + 5 * model.inputs.p))
-    plan.precision = block.data[0]
+    cdef Py_ssize_t a, b, count = plan.count
+    cdef const Py_ssize_t* places = plan.places
+    cdef double left, kept = 1.0
     if count == 1:
-        kept, plan.root.data[0] = plan.root.data[0] / plan.precision, 1.0 / sqrt(plan.root.data[0])
-        return kept >= CANCELLED
+        plan.precision = exact_precision(model, places[0], places[0])
+        left = plan.precision - projected(model, fit, places[0], places[0])
+        plan.root.data[0] = 1.0 / sqrt(left)
+        return left >= CANCELLED * plan.precision
+    for a in range(count):
+        fill(at(block, a, 0), count + 3, 0.0)
+        fill(at(plan.root, a, 0), count + 3, 0.0)
+        for b in range(a, count):
+            at(block, a, b)[0] = exact_precision(model, places[a], places[b])
+            at(plan.root, a, b)[0] = at(block, a, b)[0] - projected(model, fit, places[a], places[b])
+        spend(model.inputs.job, 0.2 * count * (model.exact + 5 * model.inputs.p))
     if not (factorise_block(model, block, count) and factorise_block(model, plan.root, count)):
         return False
     for a in range(count):
@@ -130,13 +136,13 @@ cdef int invert_others(const Model* model, Shares* shares) except -1 nogil:
     for i in range(others):
         memcpy(at(own, i, 0), at(model.factor, n + i, n), (others + 3) * sizeof(double))
     invert(job, own, others, work)
-    multiply(job, shares.inverse, SET, corner(model.factor, 0, n), own, n, others, others, RIGHT_UPPER)
-    multiply(job, shares.inverse, SET, model.factor, shares.inverse, n, n, others, LEFT_UPPER)
+    multiply(shares.inverse, corner(model.factor, 0, n), own, SET, RIGHT_UPPER, n, others, others, job)
+    multiply(shares.inverse, model.factor, shares.inverse, SET, LEFT_UPPER, n, n, others, job)
     for i in range(n):
         rescale(at(shares.inverse, i, 0), -1.0, others)
     # A consensus's design is its ones.
-    multiply(job, one_row(shares.ones), SET, model.design, model.factor, 1, n, n, RIGHT_UPPER)
-    multiply(job, one_row(shares.ones + n), SET, model.design, shares.inverse, 1, model.size, others, FULL)
+    multiply(one_row(shares.ones), model.design, model.factor, SET, RIGHT_UPPER, 1, n, n, job)
+    multiply(one_row(shares.ones + n), model.design, shares.inverse, SET, FULL, 1, model.size, others, job)
     shares.information = dot(shares.ones, shares.ones, model.size)
     return 0
 

@@ -12,7 +12,7 @@ from condbias._kernels.figures cimport (
 from condbias._kernels.gls cimport LANES, Model, Regression, Tile, deleted_kind, fit_tile, predict_others, strain
 from condbias._kernels.gls_bounds cimport apply_bounds, read_bounds
 from condbias._kernels.gls_deletions cimport Plan, plan_of, weigh
-from condbias._kernels.gls_solver cimport blank_lane, copy_lane
+from condbias._kernels.gls_solver cimport WITH_PREDICTIONS, WITH_RISK, WITH_SCALE, blank_lane, copy_lane
 from condbias._kernels.job cimport doubles, row, spend
 from condbias._kernels.matrices cimport at
 from condbias._kernels.packs cimport PACK, Pack, load, store, zeros
@@ -29,7 +29,7 @@ cdef inline int every_lane(const Model* model) noexcept nogil:
 
 
 cdef inline void subtract_deleted(
-    const Tile* tile, Plan plan, Py_ssize_t count, double* deleted, Outcomes* out,
+    const Tile* tile, const Plan* plan, Py_ssize_t count, double* deleted, Outcomes* out,
 ) noexcept nogil:
     cdef const double* strains = tile.residual.data
     cdef Py_ssize_t a, b, i, width = tile.residual.down
@@ -58,30 +58,37 @@ cdef inline int cancelled_lanes(const double* left, const double* whole, const M
     return lanes
 
 
+cdef void find_scale(const Model* model, const Plan* plan, Py_ssize_t spare, Wants wants, Outcomes* out) noexcept nogil:
+    """All that follows from RSS."""
+    cdef Settings settings = model.inputs.settings
+    cdef double dof = spare + settings.prior_dof, variance = plan.variance, extra = model.memo.extra
+    cdef double unit_risk = variance if settings.population else plan.risk
+    cdef Py_ssize_t i
+    for i in range(model.width):
+        out.rss[i] = (out.rss[i] if spare > 0 else 0.0) + settings.prior_rss
+        out.chi2[i], out.chi2_dof[i], out.variance[i] = out.rss[i] if dof > 0.0 else 0.0, dof, variance
+    for i in range(model.width if wants & WITH_SCALE else 0):
+        out.sigma[i] = sigma_of(out.rss[i], dof, settings)
+        out.scale[i], out.dof[i], out.unit_risk[i] = scale_of(out.sigma[i], settings), dof, unit_risk
+        out.extra[i], out.added_scatter[i], out.status[i] = extra, 0.0, OK
+
+
 cdef int downdate(Solver* solver, int which, Py_ssize_t number, Wants wants, Outcomes* out) except -1 nogil:
     """The outcomes of `fits[which]` without a set and without bounds. Returns the lanes that need a refit."""
     cdef Model* model = &solver.model
     cdef Regression* fit = &model.fits[which]
     cdef const Plan* plan = plan_of(&solver.planner, which, number)
-    cdef Settings settings = model.inputs.settings
-    cdef Py_ssize_t i, width = model.width, spare = fit.spare - plan.count
-    cdef double dof = spare + settings.prior_dof
+    cdef Py_ssize_t width = model.width
     cdef double* deleted = solver.deleted + which * plan.count * width
     if plan.count and not fit.strained:
         strain(model, fit)
     if plan.count == 1:
-        subtract_deleted(&fit.tile, plan[0], 1, deleted, out)
+        subtract_deleted(&fit.tile, plan, 1, deleted, out)
     else:
-        subtract_deleted(&fit.tile, plan[0], plan.count, deleted, out)
+        subtract_deleted(&fit.tile, plan, plan.count, deleted, out)
     cdef int doubted = every_lane(model) if plan.cancelled else cancelled_lanes(out.rss, fit.tile.rss, model)
-    for i in range(width if wants.spread or wants.scale else 0):
-        out.rss[i] = (out.rss[i] if spare > 0 else 0.0) + settings.prior_rss
-        out.chi2[i], out.chi2_dof[i], out.variance[i] = out.rss[i] if dof > 0.0 else 0.0, dof, plan.variance
-    for i in range(width if wants.scale else 0):
-        out.sigma[i] = sigma_of(out.rss[i], dof, settings)
-        out.scale[i], out.dof[i] = scale_of(out.sigma[i], settings), dof
-        out.unit_risk[i] = plan.variance if settings.population else plan.risk
-        out.extra[i], out.added_scatter[i], out.status[i] = model.memo.extra, 0.0, OK
+    if wants:
+        find_scale(model, plan, fit.spare - plan.count, wants, out)
     return doubted
 
 
@@ -112,9 +119,9 @@ cdef inline int solve_without(Solver* solver, Py_ssize_t number, Wants wants, Ou
     cdef const Model* model = &solver.model
     cdef bint apart = model.inputs.prior_is_apart
     if model.size > model.exact and not model.inputs.settings.population:
-        if wants.risk or apart or (model.bounded and not model.inputs.settings.joint):
+        if wants & WITH_RISK or apart or (model.bounded and not model.inputs.settings.joint):
             weigh(&solver.planner, number)
-    wants.scale |= model.bounded > 0 or apart
+    wants |= WITH_SCALE if model.bounded or apart else 0
     cdef int doubted = downdate(solver, 0, number, wants, out)
     if apart:
         doubted |= set_prior_apart(solver, number, wants, out)
@@ -123,7 +130,8 @@ cdef inline int solve_without(Solver* solver, Py_ssize_t number, Wants wants, Ou
     return doubted
 
 
-cdef void write_predictions(const Model* model, const Outcomes* out, Output* output) noexcept nogil:
+cdef void write_predictions(const Model* model, const Outcomes* out) noexcept nogil:
+    cdef const Output* output = &model.inputs.output
     cdef const Tile* tile = &model.fits[0].tile
     cdef Py_ssize_t i, lane, replicate, n = model.exact, p = model.inputs.p, units = model.inputs.units
     cdef double* completed
@@ -135,7 +143,7 @@ cdef void write_predictions(const Model* model, const Outcomes* out, Output* out
         if output.completed != NULL:
             completed = output.completed + replicate * units
             memcpy(completed, row(model.inputs.value, replicate), units * sizeof(double))
-            for i in range(n, units):
+            for i in range(0 if out.status[lane] == NOT_CONVERGED else n, units):
                 completed[model.order[i]] = (
                     at(tile.baseline, i - n, lane)[0] + at(tile.predicted, i - n, lane)[0]
                     if solved and i < model.size else NAN
@@ -148,8 +156,8 @@ cdef int solve_fit(Solver* solver, Wants wants, Outcomes* out) except -1 nogil:
     cdef const Regression* fit = &model.fits[0]
     cdef Py_ssize_t lane
     cdef bint empty = model.exact + fit.priors == 0
-    wants.scale = True
-    if wants.predictions != NULL:
+    wants |= WITH_SCALE
+    if wants & WITH_PREDICTIONS:
         predict_others(model, model.size - model.exact)
     if model.bounded:
         read_bounds(solver)
@@ -163,8 +171,8 @@ cdef int solve_fit(Solver* solver, Wants wants, Outcomes* out) except -1 nogil:
             out.sigma[lane] = model.inputs.settings.sigma
         if empty:
             blank_lane(out, lane, NO_EXACT)
-    if wants.predictions != NULL:
-        write_predictions(model, out, wants.predictions)
+    if wants & WITH_PREDICTIONS:
+        write_predictions(model, out)
     return 0
 
 

@@ -1,22 +1,54 @@
 """Turns outcomes into figures, and deleted residuals into each exact unit's leverage, residual and Cook's distance."""
 
 from libc.math cimport NAN, sqrt
+from libc.string cimport memcpy
 
 from condbias._kernels.figures cimport (
-    BIAS, CHI2, CHI2_DOF, COLUMN_COUNT, DOF, ESTIMATE, INFORMATION, RISK, SCATTER, SIGMA, STD_ERROR, TAU,
+    BIAS, CHI2, CHI2_DOF, DOF, ESTIMATE, INFORMATION, RISK, SCATTER, SIGMA, STD_ERROR, TAU,
     Settings, risk_of, scatter_of, status_of, std_error_of,
 )
-from condbias._kernels.gls cimport ABSENT, EXACT, LANES, UNOBSERVED, Regression, fit_tile, predict_others
+from condbias._kernels.gls cimport ABSENT, EXACT, UNOBSERVED, Regression, fit_tile, predict_others
 from condbias._kernels.gls_deletions cimport Plan, plan_of
 from condbias._kernels.gls_outcomes cimport downdate
-from condbias._kernels.gls_solver cimport Wants
-from condbias._kernels.job cimport Doubles, row
+from condbias._kernels.gls_solver cimport WITH_SCALE
+from condbias._kernels.job cimport Doubles, doubles, fill, row, writable
 from condbias._kernels.matrices cimport at
 
 
-cdef inline const double* compute_column(
-    Settings settings, Outcomes* whole, Outcomes* out, Py_ssize_t width, int name, Doubles values,
+cdef int open_sheets(Sheets* sheets, const Inputs* inputs, dict outputs) except -1:
+    cdef int name
+    memcpy(sheets.outputs, inputs.output.columns, sizeof(inputs.output.columns))
+    for name, key in enumerate(("leverage", "studentized_residual", "cooks_distance"), <int>LEVERAGE):
+        sheets.outputs[name] = writable(outputs[key]) if key in outputs else NULL
+    for name in range(<int>SHEET_COUNT):
+        if sheets.outputs[name] != NULL or (name == STATUS and inputs.output.status != NULL):
+            sheets.names[sheets.count], sheets.rows[name] = name, doubles(inputs.job, inputs.output.width * inputs.lanes)
+            sheets.count += 1
+    return 0
+
+
+cdef void write_sheets(const Sheets* sheets, const Model* model) noexcept nogil:
+    cdef Py_ssize_t i, k, lane, count = model.inputs.output.width, width = model.width
+    cdef const double* rows
+    cdef double* numbers
+    cdef signed char* codes
+    for k in range(sheets.count):
+        rows = sheets.rows[sheets.names[k]]
+        for lane in range(model.count):
+            if sheets.names[k] == STATUS:
+                codes = model.inputs.output.status + model.replicates[lane] * count
+                for i in range(count):
+                    codes[i] = <signed char>rows[i * width + lane]
+            else:
+                numbers = sheets.outputs[sheets.names[k]] + model.replicates[lane] * count
+                for i in range(count):
+                    numbers[i] = rows[i * width + lane]
+
+
+cdef inline void compute_column(
+    const Settings* given, Outcomes* whole, Outcomes* out, Py_ssize_t width, int name, Doubles values,
 ) noexcept nogil:
+    cdef Settings settings = given[0]
     cdef Py_ssize_t i
     if name == BIAS:
         for i in range(width):
@@ -37,31 +69,22 @@ cdef inline const double* compute_column(
     elif name == TAU or name == INFORMATION:
         for i in range(width):
             values[i] = sqrt(out.extra[i]) if name == TAU else 1.0 / out.variance[i]
+    elif name == STATUS:
+        for i in range(width):
+            values[i] = out.status[i] or status_of(out.offset[i], out.unit_risk[i], out.sigma[i], out.scale[i])
     else:
-        return (
+        memcpy(values, (
             &out.sigma[0] if name == SIGMA else &out.dof[0] if name == DOF else &out.chi2[0] if name == CHI2
             else &out.chi2_dof[0] if name == CHI2_DOF else &out.added_scatter[0]
-        )
-    return values
+        ), width * sizeof(double))
 
 
-cdef void report(const Model* model, Outcomes* whole, Outcomes* out, Output* output, Py_ssize_t column) noexcept nogil:
-    """Writes each lane's figures in one column of its replicate's rows."""
-    cdef double room[LANES]
-    cdef const double* values
-    cdef double* target
-    cdef Py_ssize_t i, width = output.width
-    cdef int name
-    for name in range(<int>COLUMN_COUNT):
-        if output.columns[name] != NULL:
-            values = compute_column(model.inputs.settings, whole, out, model.width, name, room)
-            target = output.columns[name] + column
-            for i in range(model.count):
-                target[model.replicates[i] * width] = values[i]
-    for i in range(model.count if output.status != NULL else 0):
-        output.status[model.replicates[i] * width + column] = <int>out.status[i] or status_of(
-            out.offset[i], out.unit_risk[i], out.sigma[i], out.scale[i],
-        )
+cdef void enter_figures(Sheets* sheets, const Model* model, Outcomes* whole, Outcomes* out, Py_ssize_t k) noexcept nogil:
+    """Of deletion k, or of the fit."""
+    cdef int i, name
+    for i in range(sheets.count):
+        name = sheets.names[i]
+        compute_column(&model.inputs.settings, whole, out, model.width, name, sheets.rows[name] + k * model.width)
 
 
 cdef int refit_residual(
@@ -85,39 +108,41 @@ cdef int refit_residual(
     deviation[0] = at(others.factor, others.exact, others.exact)[0] ** 2
     for i in range(model.inputs.p):
         deviation[0] += at(fit.free, i, 0)[0] ** 2
-    downdate(solver + 1, 0, 0, Wants(True, True, False, False, False, NULL), &own)
+    downdate(solver + 1, 0, 0, WITH_SCALE, &own)
     deviation[0], out.sigma[lane] = sqrt(deviation[0]), own.sigma[0]
     return 0
 
 
-cdef int report_residuals(Solver* solver, Residuals columns) except -1 nogil:
-    """Of a tile that has just been fitted, whose sets are single units. The rest of each row is left as it is."""
+cdef int report_residuals(Sheets* sheets, Solver* solver) except -1 nogil:
+    """Of a tile that has just been fitted, whose sets are single units."""
     cdef const Model* model = &solver.model
     cdef const Regression* fit = &model.fits[0]
-    cdef Wants wants = Wants(True, True, False, False, False, NULL)
     cdef Outcomes whole, out
     cdef const Plan* plan
-    cdef Py_ssize_t c, place, unit, lane, entry
+    cdef Py_ssize_t c, place, unit, lane, width = model.width
     cdef double pull, miss, deviation
-    cdef int doubted = 0
-    downdate(solver, 0, 0, wants, &whole)
+    cdef int doubted
+    for c in range(sheets.count):
+        fill(sheets.rows[sheets.names[c]], model.inputs.units * width, NAN)
+    downdate(solver, 0, 0, WITH_SCALE, &whole)
     for place in range(model.exact if fit.dependent < 0 else 0):
         unit, pull = model.order[place], 0.0
         for c in range(model.inputs.p):
             pull += at(fit.pull, c, place)[0] ** 2
         plan = plan_of(&solver.planner, 0, 1 + unit)
-        for lane in range(model.count if columns.leverage != NULL else 0):
-            columns.leverage[model.replicates[lane] * model.inputs.units + unit] = pull / plan.precision
-        if columns.studentized == NULL and columns.cooks == NULL:
+        if sheets.rows[LEVERAGE] != NULL:
+            fill(sheets.rows[LEVERAGE] + unit * width, width, pull / plan.precision)
+        if sheets.rows[STUDENTIZED] == NULL and sheets.rows[COOKS] == NULL:
             continue
-        doubted = downdate(solver, 0, 1 + unit, wants, &out)
+        doubted = downdate(solver, 0, 1 + unit, WITH_SCALE, &out)
         for lane in range(model.count):
-            entry, deviation = model.replicates[lane] * model.inputs.units + unit, plan.root.data[0]
+            deviation = plan.root.data[0]
             miss = solver.deleted[lane] * deviation
             if doubted >> lane & 1:
                 refit_residual(solver, unit, lane, &miss, &deviation, &out)
-            if columns.studentized != NULL:
-                columns.studentized[entry] = miss / (deviation * out.sigma[lane])
-            if columns.cooks != NULL:
-                columns.cooks[entry] = miss * miss * pull / (model.inputs.p * whole.sigma[lane] ** 2)
+            if sheets.rows[STUDENTIZED] != NULL:
+                sheets.rows[STUDENTIZED][unit * width + lane] = miss / (deviation * out.sigma[lane])
+            if sheets.rows[COOKS] != NULL:
+                sheets.rows[COOKS][unit * width + lane] = miss * miss * pull / (model.inputs.p * whole.sigma[lane] ** 2)
+    write_sheets(sheets, model)
     return 0

@@ -2,7 +2,6 @@
 
 from libc.math cimport NAN
 
-from condbias._kernels.figures cimport Output
 from condbias._kernels.gls cimport LANES, Model
 from condbias._kernels.gls_deletions cimport Planner
 from condbias._kernels.latent cimport Latent
@@ -26,14 +25,16 @@ cdef struct Outcomes:
     double status[LANES]     # a failure; OK leaves the status to the figures
 
 
-# What is worked out beyond the estimate.
-cdef struct Wants:
-    bint spread         # chi² and its degrees of freedom
-    bint scale          # all the rest that costs little
-    bint variance
-    bint risk
-    bint added_scatter
-    Output* predictions  # where the fit's coefficients and completed values go, or NULL
+# What is worked out beyond the estimate, as bits.
+ctypedef int Wants
+
+cdef enum:
+    WITH_CHI2 = 1
+    WITH_SCALE = 2  # and all else that costs little
+    WITH_VARIANCE = 4
+    WITH_RISK = 8
+    WITH_ADDED_SCATTER = 16
+    WITH_PREDICTIONS = 32
 
 
 # One lane's bounded unit.

@@ -3,10 +3,11 @@
 from condbias._kernels.job cimport Doubles, Job
 
 
-cdef struct Matrix:
+# Small enough to be passed in registers.
+cdef struct Matrix "condbias_matrix":
     double* data
-    Py_ssize_t down    # the step to the next row
-    Py_ssize_t across  # and to the next column
+    int down    # the step to the next row
+    int across  # and to the next column
 
 # What `multiply` does with its product.
 cdef enum:
@@ -23,8 +24,8 @@ cdef enum:
 
 
 cdef int multiply(
-    Job* job, Matrix out, int mode, Matrix left, Matrix right, Py_ssize_t rows, Py_ssize_t depth, Py_ssize_t width,
-    int shape,
+    Matrix out, Matrix left, Matrix right, int mode, int shape, Py_ssize_t rows, Py_ssize_t depth, Py_ssize_t width,
+    Job* job,
 ) except -1 nogil
 cdef Py_ssize_t cholesky(Job* job, Matrix matrix, Py_ssize_t size, double least, double* work) except -1 nogil
 cdef int invert(Job* job, Matrix upper, Py_ssize_t size, double* work) except -1 nogil

@@ -7,6 +7,18 @@ from condbias._kernels.figures cimport usable_variance
 from condbias._kernels.job cimport fill, spend
 from condbias._kernels.packs cimport PACK, Pack, load, store, zeros
 
+
+cdef extern from *:
+    """
+    /* Only inlining keeps a block's sums in registers. vecmath.pxd defines the attribute. */
+    struct condbias_matrix;
+    #define CONDBIAS_PRODUCT struct condbias_matrix, struct condbias_matrix, struct condbias_matrix, int, int, \\
+        Py_ssize_t, Py_ssize_t, Py_ssize_t
+    CONDBIAS_INLINE void condbias_multiply_block(CONDBIAS_PRODUCT);
+    CONDBIAS_INLINE void condbias_multiply_panel(CONDBIAS_PRODUCT);
+    CONDBIAS_INLINE void condbias_multiply_panels(CONDBIAS_PRODUCT, Py_ssize_t);
+    """
+
 ctypedef void (*Potrf)(const char*, int*, double*, int*, int*) noexcept nogil
 ctypedef void (*Trtri)(const char*, const char*, int*, double*, int*, int*) noexcept nogil
 ctypedef void (*Syevd)(
@@ -14,7 +26,7 @@ ctypedef void (*Syevd)(
 ) noexcept nogil
 
 cdef enum:
-    SMALL = 128  # up to this size, the loops here are quicker than LAPACK
+    SMALL = 160  # up to this size, the loops here are quicker than LAPACK
 
 
 cdef void* lapack(const char* name) except NULL with gil:
@@ -26,8 +38,8 @@ cdef void* lapack(const char* name) except NULL with gil:
     return PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule))
 
 
-cdef inline void multiply_block(
-    Matrix out, int mode, Matrix left, Matrix right, Py_ssize_t first, Py_ssize_t last, int rows, int packs,
+cdef inline void multiply_block "condbias_multiply_block"(
+    Matrix out, Matrix left, Matrix right, int mode, int rows, Py_ssize_t first, Py_ssize_t last, Py_ssize_t packs,
 ) noexcept nogil:
     """Up to four rows of three packs, whose sums stay in registers."""
     cdef Pack sums[4][3]
@@ -49,46 +61,50 @@ cdef inline void multiply_block(
             store(target, sums[i][j] if mode == SET else load(target) + sums[i][j] * <double>mode)
 
 
-cdef inline void multiply_panel(
-    Matrix out, int mode, Matrix left, Matrix right, Py_ssize_t rows, Py_ssize_t depth, int shape, int packs,
+cdef inline void multiply_panel "condbias_multiply_panel"(
+    Matrix out, Matrix left, Matrix right, int mode, int shape, Py_ssize_t rows, Py_ssize_t depth, Py_ssize_t packs,
 ) noexcept nogil:
     # Rows that fill no block are slow, so they are taken from the short end of a triangle.
-    cdef Py_ssize_t first, i = 0, alone = rows & 3 if shape == LEFT_LOWER else 0
+    cdef Py_ssize_t first, last, step, i = 0, alone = rows & 3 if shape == LEFT_LOWER else 0
     while i < rows:
-        first = i if shape == LEFT_UPPER else 0
-        if alone <= i <= rows - 4:
-            multiply_block(
-                corner(out, i, 0), mode, corner(left, i, 0), right, first, i + 4 if shape == LEFT_LOWER else depth, 4,
-                packs,
-            )
-            i += 4
+        step = 4 if alone <= i <= rows - 4 else 1
+        first, last = i if shape == LEFT_UPPER else 0, i + step if shape == LEFT_LOWER else depth
+        if step == 4:
+            multiply_block(corner(out, i, 0), corner(left, i, 0), right, mode, 4, first, last, packs)
         else:
-            multiply_block(
-                corner(out, i, 0), mode, corner(left, i, 0), right, first, i + 1 if shape == LEFT_LOWER else depth, 1,
-                packs,
-            )
-            i += 1
+            multiply_block(corner(out, i, 0), corner(left, i, 0), right, mode, 1, first, last, packs)
+        i += step
+
+
+cdef inline void multiply_panels "condbias_multiply_panels"(
+    Matrix out, Matrix left, Matrix right, int mode, int shape, Py_ssize_t rows, Py_ssize_t depth, Py_ssize_t j,
+    Py_ssize_t stop,
+) noexcept nogil:
+    """The columns from j to `stop`."""
+    cdef Py_ssize_t reach
+    while j < stop:
+        reach = min(depth, j + 3 * PACK) if shape == RIGHT_UPPER else depth
+        if stop - j > 2 * PACK:
+            multiply_panel(corner(out, 0, j), left, corner(right, 0, j), mode, shape, rows, reach, 3)
+        elif stop - j > PACK:
+            multiply_panel(corner(out, 0, j), left, corner(right, 0, j), mode, shape, rows, reach, 2)
+        else:
+            multiply_panel(corner(out, 0, j), left, corner(right, 0, j), mode, shape, rows, reach, 1)
+        j += 3 * PACK
 
 
 cdef int multiply(
-    Job* job, Matrix out, int mode, Matrix left, Matrix right, Py_ssize_t rows, Py_ssize_t depth, Py_ssize_t width,
-    int shape,
+    Matrix out, Matrix left, Matrix right, int mode, int shape, Py_ssize_t rows, Py_ssize_t depth, Py_ssize_t width,
+    Job* job,
 ) except -1 nogil:
     """Only `left` may be transposed, and `width` is rounded up to whole packs. LEFT_UPPER may overwrite `right`.
 
     Unlike BLAS, this sums each entry in one order whatever the width, so a batch has the bits of its members.
     """
-    cdef Py_ssize_t reach, j = 0
-    while j < width:
-        reach = min(depth, j + 3 * PACK) if shape == RIGHT_UPPER else depth
-        if width - j > 2 * PACK:
-            multiply_panel(corner(out, 0, j), mode, left, corner(right, 0, j), rows, reach, shape, 3)
-        elif width - j > PACK:
-            multiply_panel(corner(out, 0, j), mode, left, corner(right, 0, j), rows, reach, shape, 2)
-        else:
-            multiply_panel(corner(out, 0, j), mode, left, corner(right, 0, j), rows, reach, shape, 1)
-        j += 3 * PACK
-        spend(job, rows * reach)
+    cdef Py_ssize_t j
+    for j in range(0, width, 24):
+        multiply_panels(out, left, right, mode, shape, rows, depth, j, min(j + 24, width))
+        spend(job, rows * depth)
     return 0
 
 
@@ -99,19 +115,18 @@ cdef Py_ssize_t cholesky(Job* job, Matrix matrix, Py_ssize_t size, double least,
     """
     cdef int order = size, stride = matrix.down, failure = 0
     cdef double* pivot
+    cdef Matrix above
     cdef Py_ssize_t k
     for k in range(size):
         work[k] = least * at(matrix, k, k)[0]
     if size > SMALL:
         (<Potrf>lapack("dpotrf"))("L", &order, matrix.data, &stride, &failure)
-        spend(job, 0.01 * size * size * size)
+    spend(job, 0.05 * size * size * size)
     for k in range(size):
         pivot = at(matrix, k, k)
         if size <= SMALL:
-            multiply(
-                job, one_row(pivot), SUBTRACT, transposed(corner(matrix, 0, k)), corner(matrix, 0, k), 1, k, size - k,
-                FULL,
-            )
+            above = corner(matrix, 0, k)
+            multiply_panels(one_row(pivot), transposed(above), above, SUBTRACT, FULL, 1, k, 0, size - k)
             rescale(pivot, 1.0 / sqrt(pivot[0]), size - k)
         if k + 1 == failure or not pivot[0] * pivot[0] > work[k]:
             return k
@@ -125,15 +140,16 @@ cdef int invert(Job* job, Matrix upper, Py_ssize_t size, double* work) except -1
     cdef Py_ssize_t j, k, later
     if size > SMALL:
         (<Trtri>lapack("dtrtri"))("L", "N", &order, upper.data, &stride, &failure)
-        return spend(job, 0.01 * size * size * size)
-    for later in range(size):
+    for later in range(size if size <= SMALL else 0):
         k = size - 1 - later
         pivot = at(upper, k, k)
-        multiply(job, one_row(work), SET, one_row(pivot + 1), corner(upper, k + 1, k + 1), 1, later, later, RIGHT_UPPER)
+        multiply_panels(
+            one_row(work), one_row(pivot + 1), corner(upper, k + 1, k + 1), SET, RIGHT_UPPER, 1, later, 0, later,
+        )
         pivot[0] = 1.0 / pivot[0]
         for j in range(later):
             pivot[1 + j] = -pivot[0] * work[j]
-    return 0
+    return spend(job, 0.05 * size * size * size)
 
 
 cdef int diagonalise(Matrix matrix, Py_ssize_t size, double* values, double* work) except -1 nogil:
