@@ -12,7 +12,7 @@ from condbias._dense.matrix import read_matrices, why_unusable
 from condbias._inputs import Units
 from condbias._kernels import dense
 from condbias._problem import RESIDUAL_COLUMNS, Deletions, Problem
-from condbias._types import Array, Floats, Poll, Positions
+from condbias._types import Array, Floats, Pending, Poll, Positions
 
 
 def dense_problem(
@@ -45,6 +45,17 @@ class DenseProblem(Problem):
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"decompositions": {}}
+
+    def start(self, names: Sequence[str], pending: Pending = ()) -> dict[str, Array]:
+        """In a large batch of one model, an estimate costs O(N) and σ O(N²), so σ waits until it is read."""
+        model = (self.covariance, self.design, self.target)
+        shared = pending and all(rows is None or len(rows) == 1 for rows in model)
+        if shared and self.lower is None and self.upper is None and not self.settings.additive:
+            # Only the values are pending. Replicates with gaps of their own would be factorised twice.
+            gaps = np.isnan(pending[0][1][:16])
+            if (gaps == gaps[0]).all():
+                names = [name for name in names if name not in ("std_error", "sigma")]
+        return super().start(names, pending)
 
     def fill(
         self, outputs: dict[str, Array], deletions: Deletions | None, start: int, stop: int, poll: Poll

@@ -41,6 +41,7 @@ cdef dict _NEEDS = {
     "coef": WITH_PREDICTIONS,
     "completed": WITH_PREDICTIONS,
 }
+cdef object _FREE_OF_RSS = frozenset({"estimate", "status", "dof"})
 
 
 cdef struct Entry:
@@ -245,6 +246,7 @@ cdef int open_run(Run* run, Job* job, problem, dict outputs, deletions, Py_ssize
     inputs.covariance = rows_of(problem.covariance.reshape(-1, units * units))
     inputs.removed, inputs.prior = flags_of(problem.removed), rows_of(problem.prior_rows).data
     inputs.prior_is_apart = inputs.prior != NULL and not (inputs.settings.joint or inputs.settings.population)
+    inputs.skips_rss = deletions is None and not inputs.settings.additive and _FREE_OF_RSS.issuperset(outputs)
     inputs.lanes = min((replicates + 3) // 4 * 4, LANES) if shares_algebra(inputs) else 4
     inputs.work, inputs.kinds = doubles(job, stride_for(units + 2 * inputs.p)), <signed char*>allocate(job, units)
     run.entries, run.kinds = <Entry*>allocate(job, window * sizeof(Entry)), <signed char*>allocate(job, window * units)

@@ -37,6 +37,7 @@ cdef struct Inputs:
     Flags removed
     const double* prior   # p rows (X, y) of unit variance, or NULL
     bint prior_is_apart   # a pairwise consensus does not contain the prior's mean, so its error takes no credit for it
+    bint skips_rss        # nothing asked for needs the residuals, unless there are bounds
     double* work          # a row of numbers and one of kinds, which any call may overwrite
     signed char* kinds
 
@@ -53,8 +54,8 @@ cdef struct Memo:
 
 # Each matrix has a column for each lane.
 cdef struct Tile:
-    Matrix centred    # the exact values less X * origin, so that a large shift of y costs no accuracy
-    Matrix residual   # whitened, with the prior's rows last; or Py, once the regression is `strained`
+    Matrix centred    # the exact values and the prior's, less X * origin so that a large shift costs no accuracy
+    Matrix residual   # whitened; or Py, once the regression is `strained`
     Matrix origin     # beta is origin + shift
     Matrix shift
     Matrix explained
@@ -80,7 +81,8 @@ cdef struct Regression:
     Py_ssize_t heaviest   # the place with the most pull on a consensus
     # The aim without its bounded units:
     double* total         # its weights on beta
-    double* loadings      # on xi, then on each unit's eta; the exact units' are their whitened residuals
+    double* loadings      # on xi, then on each unit's eta
+    double* gain          # the weight of each exact unit, then of each row of the prior, through the predictions
     Tile tile
     bint strained
 

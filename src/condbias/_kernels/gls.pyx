@@ -50,8 +50,8 @@ cdef int open_model(Model* model) except -1 nogil:
         fit.basis = Matrix(doubles(job, p * stride), stride, 1)
         fit.pull = Matrix(doubles(job, p * stride), stride, 1)
         fit.free = Matrix(doubles(job, p * stride), stride, 1)
-        fit.total, fit.loadings = doubles(job, p), doubles(job, p + units)
-        fit.tile.centred.data = doubles(job, (2 * units + 4 * p) * lanes)
+        fit.total, fit.loadings, fit.gain = doubles(job, p), doubles(job, p + units), doubles(job, units + p)
+        fit.tile.centred.data = doubles(job, (2 * units + 5 * p) * lanes)
     return 0
 
 
@@ -180,19 +180,26 @@ cdef int regress(const Model* model, Regression* fit) except -1 nogil:
 
 
 cdef void take_aim(const Model* model, Regression* fit) noexcept nogil:
-    cdef Py_ssize_t c, i, start, p = model.inputs.p, first = model.exact + model.bounded, count = model.size - first
-    if not model.inputs.settings.population:
+    cdef Py_ssize_t c, i, start, n = model.exact, p = model.inputs.p, first = n + model.bounded
+    cdef double* on_eta = fit.loadings + p
+    fill(fit.gain, n + fit.priors, 0.0)
+    if model.inputs.settings.population:
+        for c in range(p):
+            fit.total[c] = dot(at(model.design, c, first), model.target + first, model.size - first)
+            fit.loadings[c] = dot(at(fit.free, c, model.bounded), model.target + first, model.size - first)
+        for i in range(model.size):
+            start = max(i, first)
+            on_eta[i] = dot(at(model.factor, i, start), model.target + start, model.size - start)
+        for i in range(n):
+            fit.gain[i] = dot(at(model.factor, i, i), on_eta + i, n - i)
+    else:
         fit.total[0], fit.loadings[0], fit.heaviest = 1.0, fit.spread.data[0], 0
-        fill(fit.loadings + 1, model.size, 0.0)
-        for i in range(model.exact):
+        fill(on_eta, model.size, 0.0)
+        for i in range(n):
             fit.heaviest = i if fabs(fit.pull.data[i]) > fabs(fit.pull.data[fit.heaviest]) else fit.heaviest
-        return
     for c in range(p):
-        fit.total[c] = dot(at(model.design, c, first), model.target + first, count)
-        fit.loadings[c] = dot(at(fit.free, c, model.bounded), model.target + first, count)
-    for i in range(model.size):
-        start = max(i, first)
-        fit.loadings[p + i] = dot(at(model.factor, i, start), model.target + start, model.size - start)
+        add_multiple(fit.gain, at(fit.pull, c, 0), fit.loadings[c], n)
+        add_multiple(fit.gain + n, at(fit.basis, c, n), fit.loadings[c], fit.priors)
 
 
 cdef void gather(const Model* model, const double* origin, double* out) noexcept nogil:
@@ -234,7 +241,7 @@ cdef int centre(const Model* model, Regression* fit) except -1 nogil:
     cdef Job* job = inputs.job
     cdef Tile* tile = &fit.tile
     cdef Py_ssize_t i, lane, n = model.exact, p = inputs.p, width = model.width
-    cdef Matrix priors = corner(tile.residual, n, 0)
+    cdef Matrix priors = corner(tile.centred, n, 0)
     for i in range(fit.priors):
         fill(at(priors, i, 0), width, inputs.prior[i * (p + 1) + p])
     if n and not inputs.settings.population:
@@ -261,19 +268,20 @@ cdef int fit_values(const Model* model, Regression* fit) except -1 nogil:
     cdef Tile* tile = &fit.tile
     cdef Py_ssize_t n = model.exact, p = model.inputs.p, width = model.width, rows = n + fit.priors
     tile.centred, fit.strained = Matrix(tile.centred.data, width, 1), False
-    tile.residual = corner(tile.centred, n, 0)
+    tile.residual = corner(tile.centred, rows, 0)
     tile.origin = corner(tile.residual, rows, 0)
     tile.shift, tile.explained = corner(tile.origin, p, 0), corner(tile.origin, 2 * p, 0)
     tile.baseline, tile.predicted = corner(tile.origin, 3 * p, 0), corner(tile.origin, 3 * p + model.size - n, 0)
     centre(model, fit)
+    multiply(one_row(tile.offset), one_row(fit.gain), tile.centred, SET, FULL, 1, rows, width, job)
+    if model.inputs.skips_rss and not model.bounded:
+        fill(tile.rss, width, 0.0)
+        return 0
     multiply(tile.residual, transposed(model.factor), tile.centred, SET, LEFT_LOWER, n, n, width, job)
+    memcpy(at(tile.residual, n, 0), at(tile.centred, n, 0), fit.priors * width * sizeof(double))
     multiply(tile.explained, fit.basis, tile.residual, SET, FULL, p, rows, width, job)
     multiply(tile.residual, transposed(fit.basis), tile.explained, SUBTRACT, FULL, rows, p, width, job)
-    multiply(tile.shift, fit.spread, tile.explained, SET, LEFT_UPPER, p, p, width, job)
     sum_squares(tile.residual, rows if fit.spare else 0, tile.rss)
-    multiply(one_row(tile.offset), one_row(fit.total), tile.shift, SET, FULL, 1, p, width, job)
-    if model.inputs.settings.population:
-        multiply(one_row(tile.offset), one_row(fit.loadings + p), tile.residual, ADD, FULL, 1, n, width, job)
     return 0
 
 
@@ -309,11 +317,12 @@ cdef Py_ssize_t fit_tile(
 
 
 cdef int predict_others(const Model* model, Py_ssize_t count) except -1 nogil:
-    """Of the first `count` units after the exact ones, before the regression is strained."""
+    """Sets beta, and predicts the first `count` units after the exact ones. The regression must not be strained."""
     cdef Job* job = model.inputs.job
     cdef const Tile* tile = &model.fits[0].tile
     cdef Py_ssize_t n = model.exact, p = model.inputs.p, width = model.width
     cdef Matrix design = transposed(corner(model.design, 0, n))
+    multiply(tile.shift, model.fits[0].spread, tile.explained, SET, LEFT_UPPER, p, p, width, job)
     multiply(tile.baseline, design, tile.origin, SET, FULL, count, p, width, job)
     multiply(tile.predicted, design, tile.shift, SET, FULL, count, p, width, job)
     multiply(tile.predicted, transposed(corner(model.factor, 0, n)), tile.residual, ADD, FULL, count, n, width, job)

@@ -22,7 +22,6 @@ from condbias._kernels.vecmath cimport at_least
 # What the lanes share after one deletion.
 cdef struct Posed:
     const Plan* plan
-    Py_ssize_t dimension
     Matrix added     # each bounded unit's loadings on the added variables
     double* weights  # l on each bounded unit
     double* drift    # the loadings of the rest of l'y
@@ -97,17 +96,17 @@ cdef int read_bounds(Solver* solver) except -1 nogil:
     return 0
 
 
-cdef int pose(Solver* solver, Py_ssize_t number, Wants wants, Posed* posed) except -1 nogil:
+cdef Posed pose(Solver* solver, Py_ssize_t number, Wants wants) noexcept nogil:
     """Lists the bounded units that the set leaves, and divides l'y between them and the drift."""
     cdef const Model* model = &solver.model
     cdef const Regression* fit = &model.fits[0]
-    cdef const Plan* plan = plan_of(&solver.planner, 0, number)
+    cdef const Plan* plan = &solver.planner.plans[0][number]
     cdef Latent* latent = &solver.latent
     cdef Py_ssize_t a, i, j, n = model.exact, p = model.inputs.p, bounded = model.bounded, d = p + bounded + plan.count
     cdef bint population = model.inputs.settings.population, joint = model.inputs.settings.joint
     cdef const Shares* shares = &solver.planner.shares
     cdef double* work = solver.work
-    posed[0] = Posed(plan, d, Matrix(work + 5 * d, plan.count, 1), work, work + d, 0.0, work + 2 * d, work + 3 * d)
+    cdef Posed posed = Posed(plan, Matrix(work + 5 * d, plan.count, 1), work, work + d, 0.0, work + 2 * d, work + 3 * d)
     cdef double* kept = work + 4 * d
     fill(work, 4 * d, 0.0)
     fill(kept, bounded, 1.0)
@@ -142,12 +141,12 @@ cdef int pose(Solver* solver, Py_ssize_t number, Wants wants, Posed* posed) exce
                 at(predictor_of(solver), n, j)[0] + dot(at(posed.added, j, 0), at(posed.added, j, 0), plan.count)
             )
             continue
-        write_loadings(model, posed, j, loadings)
+        write_loadings(model, &posed, j, loadings)
         add_multiple(posed.drift, loadings, posed.weights[j] * (population - kept[j]), d)
     if not population and shares.others <= latent.count:
         posed.apart = 0.0
         fill(posed.drift, d, 0.0)
-    return spend(model.inputs.job, bounded * (20.0 + latent.dimension))
+    return posed
 
 
 cdef void aim_at(Latent* latent, const double* weights, const double* drift) noexcept nogil:
@@ -269,7 +268,6 @@ cdef int apply_bounds(Solver* solver, Py_ssize_t number, Wants wants, int skippe
     """Amends the outcomes without bounds, but not in the lanes whose bits are `skipped`."""
     cdef const Model* model = &solver.model
     cdef Latent* latent = &solver.latent
-    cdef Posed posed
     cdef const Limits* limits
     cdef Bound* bound
     cdef Py_ssize_t a, j, lane
@@ -277,7 +275,8 @@ cdef int apply_bounds(Solver* solver, Py_ssize_t number, Wants wants, int skippe
     make_room(solver, model.inputs.p + model.bounded + plan_of(&solver.planner, 0, number).count)
     if solver.edition != model.edition:
         find_predictor(solver)
-    pose(solver, number, wants, &posed)
+    cdef Posed posed = pose(solver, number, wants)
+    spend(latent.job, model.bounded * (20.0 + latent.dimension))
     for lane in range(model.count):
         if skipped >> lane & 1:
             continue

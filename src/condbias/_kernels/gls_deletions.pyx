@@ -96,7 +96,7 @@ cdef Plan* make_plan(Planner* planner, int which, Py_ssize_t number) except NULL
     cdef const Regression* fit = &model.fits[which]
     cdef const Sets* sets = planner.sets
     cdef Job* job = model.inputs.job
-    cdef Py_ssize_t a, c, i, n = model.exact, p = model.inputs.p, size = sets.starts[number + 1] - sets.starts[number]
+    cdef Py_ssize_t a, i, n = model.exact, p = model.inputs.p, size = sets.starts[number + 1] - sets.starts[number]
     if planner.plans[which] == NULL:
         planner.plans[which] = <Plan*>allocate(job, (sets.count + 1) * sizeof(Plan))
         memset(planner.plans[which], 0, (sets.count + 1) * sizeof(Plan))
@@ -112,11 +112,8 @@ cdef Plan* make_plan(Planner* planner, int which, Py_ssize_t number) except NULL
     plan.count = places_below(planner, number, n, plan.places)
     plan.cancelled = plan.count > 0 and not find_root(model, fit, plan, sets.block)
     for a in range(plan.count):
-        i, plan.slope[a] = plan.places[a], 0.0
-        if model.inputs.settings.population:
-            plan.slope[a] = model.target[i] + dot(at(model.factor, i, i), fit.loadings + p + i, n - i)
-        for c in range(p):
-            plan.slope[a] += at(fit.pull, c, i)[0] * fit.loadings[c]
+        i = plan.places[a]
+        plan.slope[a] = fit.gain[i] + (model.target[i] if model.inputs.settings.population else 0.0)
     apply_root(plan.root, plan.count, plan.slope)
     plan.variance = plan_of(planner, which, 0).variance + dot(plan.slope, plan.slope, plan.count)
     return plan

@@ -11,7 +11,7 @@ from condbias._kernels.gls cimport ABSENT, EXACT, UNOBSERVED, Regression, fit_ti
 from condbias._kernels.gls_deletions cimport Plan, plan_of
 from condbias._kernels.gls_outcomes cimport downdate
 from condbias._kernels.gls_solver cimport WITH_SCALE
-from condbias._kernels.job cimport Doubles, doubles, fill, row, writable
+from condbias._kernels.job cimport Doubles, doubles, fill, prefetch, row, writable
 from condbias._kernels.matrices cimport at
 
 
@@ -81,9 +81,13 @@ cdef inline void compute_column(
 
 cdef void enter_figures(Sheets* sheets, const Model* model, Outcomes* whole, Outcomes* out, Py_ssize_t k) noexcept nogil:
     """Of deletion k, or of the fit."""
+    cdef Py_ssize_t j, first = model.replicates[0] * model.inputs.output.width + k * model.count
     cdef int i, name
     for i in range(sheets.count):
         name = sheets.names[i]
+        # Fetching the outputs' memory bit by bit hides its latency, if the lanes are neighbours.
+        for j in range(0, model.count, 8):
+            prefetch(<size_t>sheets.outputs[name] + sizeof(double) * (first + j))
         compute_column(&model.inputs.settings, whole, out, model.width, name, sheets.rows[name] + k * model.width)
 
 
