@@ -1,11 +1,13 @@
 """A full covariance matrix: against statsmodels and the diagonal model, in batches, and refused."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 
 import condbias as cb
 
@@ -34,6 +36,7 @@ def everything(fit):
     size = fit.completed.shape[-1]
     singly, by_sets = fit.influence(), fit.influence(by=np.arange(size) % 4)
     figures = {name: getattr(fit, name) for name in FIGURES + SPREAD * fit.is_consensus}
+    figures["low"], figures["high"] = fit.conf_int()
     figures |= {f"each {name}": getattr(singly, name) for name in DELETED + RESIDUALS}
     return figures | {f"sets {name}": getattr(by_sets, name) for name in DELETED}
 
@@ -196,6 +199,79 @@ def test_subsets_and_calibration_equal_the_diagonal_model():
     assert_allclose(dense.most_influential(2).bias, plain.most_influential(2).bias)
     dense, plain = cb.consensus(value, covariance=np.diag(error[0] ** 2)), cb.consensus(value, error[0])
     assert_allclose(dense.calibrate(99, rng=0).p_value, plain.calibrate(99, rng=0).p_value)
+
+
+@pytest.mark.parametrize("kind", [*METHODS, "additive", "predict"])
+def test_a_long_batch_of_mixed_patterns_equals_its_members(kind):
+    rng, shape = np.random.default_rng(6), (1100, 6)
+    W, X, value = correlated(rng, 6), rng.normal(size=(6, 2)), 3 * rng.normal(size=shape)
+    lower = np.where((rng.random(shape) < 0.2) & (np.arange(6) == 1), value - 1, NAN)
+    value[np.isfinite(lower) | ((rng.random(shape) < 0.3) & (np.arange(6) == 4))] = NAN
+    value[::7, 2], value[30] = 4e9, NAN
+
+    def fit(rows):
+        options = {"lower": lower[rows], "covariance": W}
+        if kind == "predict":
+            return cb.predict(value[rows], X, **options)
+        return cb.consensus(value[rows], **options, **{"method" if kind in METHODS else "dispersion": kind})
+
+    with pytest.warns(cb.FitWarning, match="1 of 1,100"):
+        batch = everything(fit(slice(None)))
+    for row in [*range(0, 1100, 91), 29, 31, 1099]:
+        for name, figure in everything(fit(row)).items():
+            assert_array_equal(batch[name][row], figure, err_msg=f"{name} of {row}")
+
+
+def test_a_large_batch_that_defers_sigma_equals_a_small_one():
+    rng = np.random.default_rng(9)
+    W, X, value = correlated(rng, 30), rng.normal(size=(30, 2)), rng.normal(size=(2300, 30))
+    value[:, 3], value[2000:, 7] = NAN, NAN
+    for fit in (partial(cb.consensus, covariance=W), partial(cb.predict, X=X, covariance=W)):
+        large, small = fit(value), fit(value[::100])
+        for name in FIGURES:
+            assert_array_equal(getattr(large, name)[::100], getattr(small, name), err_msg=name)
+
+
+@pytest.mark.parametrize("by", [None, np.arange(340) % 2])
+def test_a_large_matrix_equals_the_definition(by):
+    rng = np.random.default_rng(10)
+    W, (value, _) = correlated(rng, 340), censored(3 * rng.normal(size=340), missing=range(5, 340, 50))
+    influence = cb.consensus(value, covariance=W).influence(by=by)
+    for row in range(2):
+        kept = (np.arange(340) if by is None else by) != row
+        exact, missing = kept & ~np.isnan(value), np.isnan(value[kept])
+        ones, weighted = np.linalg.solve(W[np.ix_(exact, exact)], np.c_[exact, value][exact]).T
+        assert influence.estimate[row] == pytest.approx(weighted.sum() / ones.sum(), rel=1e-9)
+        shares = np.linalg.solve(W[np.ix_(kept, kept)], np.ones(kept.sum()))
+        assert missing.any() or influence.risk[row] == 0
+        if missing.any():
+            # l′y is the best estimate from all the kept results, so its risk is the variance that they save.
+            saved = 1 / ones.sum() - 1 / shares.sum()
+            assert influence.risk[row] == pytest.approx(influence.sigma[row] ** 2 * saved, rel=1e-7)
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1, 1e12])
+def test_a_gross_outlier_costs_the_other_figures_nothing(scale):
+    rng = np.random.default_rng(11)
+    W, value = scale**2 * correlated(rng, 8), scale * rng.normal(size=8)
+    for row in range(8):
+        kept = np.arange(8) != row
+        fit = cb.consensus(np.where(kept, value, 4e9 * scale), covariance=W)
+        clean, influence = cb.consensus(value[kept], covariance=W[np.ix_(kept, kept)]), fit.influence()
+        assert_allclose(influence.bias[row], fit.estimate - clean.estimate, rtol=1e-12)
+        for name in ("estimate", "std_error", "sigma"):
+            assert_allclose(getattr(influence, name)[row], getattr(clean, name), rtol=1e-12)
+
+
+def test_heavy_censoring_widens_the_interval_as_it_does_for_errors():
+    rng = np.random.default_rng(12)
+    error = rng.uniform(0.8, 1.2, 60)
+    value = 2 * error * rng.normal(size=60)
+    options = {"value": np.where(value > -0.5, NAN, value), "lower": np.where(value > -0.5, -0.5, NAN)}
+    dense, plain = cb.consensus(covariance=np.diag(error**2), **options), cb.consensus(error=error, **options)
+    width = np.ptp(dense.conf_int())
+    assert width > 1.05 * 2 * stats.t.ppf(0.975, dense.dof) * dense.std_error
+    assert width == pytest.approx(np.ptp(plain.conf_int()), rel=2e-3)
 
 
 def test_a_fit_keeps_its_own_matrix_and_pickles():

@@ -6,8 +6,8 @@ from libc.string cimport memcmp, memset
 
 from condbias._kernels.bounds cimport is_bounded, read_limits
 from condbias._kernels.figures cimport (
-    BAD_DESIGN, BAD_ERROR, BAD_TARGET, NO_SIGMA, NOT_CONVERGED, OK, Output, in_range, output_of, report_failed_fit,
-    report_failure, settings_of,
+    BAD_DESIGN, BAD_ERROR, BAD_TARGET, NO_SIGMA, NOT_CONVERGED, OK, Output, all_in_range, in_range, output_of,
+    report_failed_fit, report_failure, settings_of,
 )
 from condbias._kernels.gls cimport (
     BOUNDED, EXACT, LANES, UNOBSERVED, Inputs, Memo, Model, deleted_kind, fit_tile, lend, shares_algebra,
@@ -16,7 +16,7 @@ from condbias._kernels.gls_additive cimport Spectrum, disperse
 from condbias._kernels.gls_deletions cimport Sets, open_sets
 from condbias._kernels.gls_outcomes cimport open_solver, solve_deletion, solve_fit
 from condbias._kernels.gls_reports cimport (
-    COOKS, LEVERAGE, STUDENTIZED, Sheets, enter_figures, open_sheets, report_residuals, write_sheets,
+    COOKS, LEVERAGE, STUDENTIZED, Sheets, enter_biases, enter_figures, open_sheets, report_residuals, write_sheets,
 )
 from condbias._kernels.gls_solver cimport (
     WITH_ADDED_SCATTER, WITH_CHI2, WITH_PREDICTIONS, WITH_RISK, WITH_SCALE, WITH_VARIANCE, Outcomes, Solver, Wants,
@@ -57,6 +57,7 @@ cdef struct Run:
     Spectrum spectrum
     Sheets sheets
     bint of_residuals
+    bint linear_biases  # only they are wanted, and only bounds could make them other than linear in the values
     Wants wants
     Entry* entries
     signed char* kinds
@@ -126,8 +127,10 @@ cdef Py_ssize_t list_entries(Run* run, Py_ssize_t start, Py_ssize_t stop) noexce
         inputs.lower.stride or inputs.upper.stride or inputs.removed.stride
     )
     cdef const double* values = row(inputs.value, start)
-    cdef bint all_alike = only_values_differ and has_same_gaps(
-        values + inputs.value.stride, values, (stop - start - 1) * inputs.value.stride,
+    cdef Py_ssize_t later = (stop - start - 1) * inputs.value.stride
+    cdef bint all_alike = only_values_differ and (
+        all_in_range(values, units + later) if all_in_range(values, units)
+        else has_same_gaps(values + inputs.value.stride, values, later)
     )
     cdef signed char* kinds = NULL
     cdef int status
@@ -202,7 +205,10 @@ cdef int run_tile(Run* run, const signed char* kinds, Py_ssize_t* replicates, Py
     if sound < count:
         # A failed fit reports no deletions, so the others start again without it.
         return run_tile(run, kinds, replicates, sound)
-    for number in range(run.sets.count):
+    cdef bint linear = run.linear_biases and model.bounded == 0 and model.fits[0].dependent < 0
+    if linear:
+        enter_biases(&run.sheets, solver, &whole)
+    for number in range(0 if linear else run.sets.count):
         solve_deletion(solver, 1 + number, run.wants, &out)
         if additive:
             disperse(solver, &run.spectrum, 1 + number, run.wants, &out)
@@ -258,6 +264,7 @@ cdef int open_run(Run* run, Job* job, problem, dict outputs, deletions, Py_ssize
         open_solver(&run.solvers[k], inputs, &run.sets)
     inputs.output, run.wants, run.refused = output_of(outputs, max(run.sets.count, 1)), wants_of(inputs, outputs), -1
     open_sheets(&run.sheets, inputs, outputs)
+    run.linear_biases = len(outputs) == 1 and "bias" in outputs and not (run.wants or inputs.prior_is_apart)
     run.of_residuals = run.sheets.rows[LEVERAGE] or run.sheets.rows[STUDENTIZED] or run.sheets.rows[COOKS]
     return 0
 

@@ -24,6 +24,7 @@ cdef struct Plan:
     Py_ssize_t* places
     Matrix root         # upper triangular
     double* slope       # the aim's loadings on the added variables
+    double* fall        # root * slope: what the aim loses for each unit of (Py)_I
     double precision    # of a lone member, with beta known
     double variance     # of the aim without its bounded units
     bint cancelled      # so that only a refit is accurate

@@ -102,8 +102,8 @@ cdef Plan* make_plan(Planner* planner, int which, Py_ssize_t number) except NULL
         memset(planner.plans[which], 0, (sets.count + 1) * sizeof(Plan))
     cdef Plan* plan = &planner.plans[which][number]
     if plan.edition == 0:
-        plan.root = Matrix(doubles(job, size * (stride_for(size) + 1)), stride_for(size), 1)
-        plan.slope, plan.places = at(plan.root, size, 0), indices(job, size)
+        plan.root = Matrix(doubles(job, size * (stride_for(size) + 2)), stride_for(size), 1)
+        plan.slope, plan.fall, plan.places = at(plan.root, size, 0), at(plan.root, size, size), indices(job, size)
     plan.edition, plan.weighed, plan.risk = model.edition, False, 0.0
     if number == 0:
         plan.variance = dot(fit.loadings, fit.loadings, p)
@@ -115,6 +115,8 @@ cdef Plan* make_plan(Planner* planner, int which, Py_ssize_t number) except NULL
         i = plan.places[a]
         plan.slope[a] = fit.gain[i] + (model.target[i] if model.inputs.settings.population else 0.0)
     apply_root(plan.root, plan.count, plan.slope)
+    for a in range(plan.count):
+        plan.fall[a] = dot(at(plan.root, a, a), plan.slope + a, plan.count - a)
     plan.variance = plan_of(planner, which, 0).variance + dot(plan.slope, plan.slope, plan.count)
     return plan
 

@@ -23,6 +23,9 @@ cdef struct Sheets:
 
 
 cdef int open_sheets(Sheets* sheets, const Inputs* inputs, dict outputs) except -1
-cdef void enter_figures(Sheets* sheets, const Model* model, Outcomes* whole, Outcomes* out, Py_ssize_t k) noexcept nogil
+cdef void enter_figures(
+    Sheets* sheets, const Model* model, Outcomes* whole, Outcomes* out, Py_ssize_t k,
+) noexcept nogil
+cdef int enter_biases(Sheets* sheets, Solver* solver, Outcomes* whole) except -1 nogil
 cdef int report_residuals(Sheets* sheets, Solver* solver) except -1 nogil
 cdef void write_sheets(const Sheets* sheets, const Model* model) noexcept nogil

@@ -7,12 +7,13 @@ from condbias._kernels.figures cimport (
     BIAS, CHI2, CHI2_DOF, DOF, ESTIMATE, INFORMATION, RISK, SCATTER, SIGMA, STD_ERROR, TAU,
     Settings, risk_of, scatter_of, status_of, std_error_of,
 )
-from condbias._kernels.gls cimport ABSENT, EXACT, UNOBSERVED, Regression, fit_tile, predict_others
+from condbias._kernels.gls cimport ABSENT, EXACT, UNOBSERVED, Regression, fit_tile, predict_others, strain
 from condbias._kernels.gls_deletions cimport Plan, plan_of
-from condbias._kernels.gls_outcomes cimport downdate
+from condbias._kernels.gls_outcomes cimport downdate, solve_deletion
 from condbias._kernels.gls_solver cimport WITH_SCALE
 from condbias._kernels.job cimport Doubles, doubles, fill, prefetch, row, writable
 from condbias._kernels.matrices cimport at
+from condbias._kernels.packs cimport PACK, Pack, load, store, zeros
 
 
 cdef int open_sheets(Sheets* sheets, const Inputs* inputs, dict outputs) except -1:
@@ -22,7 +23,8 @@ cdef int open_sheets(Sheets* sheets, const Inputs* inputs, dict outputs) except 
         sheets.outputs[name] = writable(outputs[key]) if key in outputs else NULL
     for name in range(<int>SHEET_COUNT):
         if sheets.outputs[name] != NULL or (name == STATUS and inputs.output.status != NULL):
-            sheets.names[sheets.count], sheets.rows[name] = name, doubles(inputs.job, inputs.output.width * inputs.lanes)
+            sheets.rows[name] = doubles(inputs.job, inputs.output.width * inputs.lanes)
+            sheets.names[sheets.count] = name
             sheets.count += 1
     return 0
 
@@ -79,16 +81,47 @@ cdef inline void compute_column(
         ), width * sizeof(double))
 
 
-cdef void enter_figures(Sheets* sheets, const Model* model, Outcomes* whole, Outcomes* out, Py_ssize_t k) noexcept nogil:
-    """Of deletion k, or of the fit."""
+cdef inline void fetch_output(const Sheets* sheets, const Model* model, int name, Py_ssize_t k) noexcept nogil:
+    """Asking for a little of the output's memory at each deletion hides its latency, if the lanes are neighbours."""
     cdef Py_ssize_t j, first = model.replicates[0] * model.inputs.output.width + k * model.count
+    for j in range(0, model.count, 8):
+        prefetch(<size_t>sheets.outputs[name] + sizeof(double) * (first + j))
+
+
+cdef void enter_figures(
+    Sheets* sheets, const Model* model, Outcomes* whole, Outcomes* out, Py_ssize_t k,
+) noexcept nogil:
+    """Of deletion k, or of the fit."""
     cdef int i, name
     for i in range(sheets.count):
         name = sheets.names[i]
-        # Fetching the outputs' memory bit by bit hides its latency, if the lanes are neighbours.
-        for j in range(0, model.count, 8):
-            prefetch(<size_t>sheets.outputs[name] + sizeof(double) * (first + j))
+        fetch_output(sheets, model, name, k)
         compute_column(&model.inputs.settings, whole, out, model.width, name, sheets.rows[name] + k * model.width)
+
+
+cdef int enter_biases(Sheets* sheets, Solver* solver, Outcomes* whole) except -1 nogil:
+    """Where they are linear in the values. Unlike the estimate that it leaves, an outlier's bias does not cancel."""
+    cdef Model* model = &solver.model
+    cdef Py_ssize_t a, i, k, width = model.width
+    cdef const double* strains = model.fits[0].tile.residual.data
+    cdef double* biases = sheets.rows[<int>BIAS]
+    cdef const Plan* plan
+    cdef Outcomes out
+    cdef Pack bias
+    strain(model, &model.fits[0])
+    for k in range(solver.planner.sets.count):
+        plan = plan_of(&solver.planner, 0, 1 + k)
+        if plan.cancelled:
+            solve_deletion(solver, 1 + k, 0, &out)
+            enter_figures(sheets, model, whole, &out, k)
+            continue
+        fetch_output(sheets, model, BIAS, k)
+        for i in range(width // PACK):
+            bias = zeros()
+            for a in range(plan.count):
+                bias += load(strains + plan.places[a] * width + i * PACK) * plan.fall[a]
+            store(biases + k * width + i * PACK, bias)
+    return 0
 
 
 cdef int refit_residual(
