@@ -1,7 +1,7 @@
 """Poses each lane's bounded units as a latent problem in xi, their eta, and the variables that a deletion adds."""
 
 from libc.math cimport NAN, exp, sqrt
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from condbias._kernels.bounds cimport Bound, read_limits
 from condbias._kernels.cluster cimport Cluster, Moments, few_moments, pairwise_moments
@@ -14,7 +14,7 @@ from condbias._kernels.latent cimport Latent, open_latent, solve_latent
 from condbias._kernels.matrices cimport (
     ADD, FULL, LEFT_UPPER, SET, Matrix, add_multiple, at, corner, multiply, stride_for, transposed,
 )
-from condbias._kernels.propagation cimport propagate
+from condbias._kernels.propagation cimport Site, propagate
 from condbias._kernels.sums cimport dot
 from condbias._kernels.vecmath cimport at_least
 
@@ -88,7 +88,7 @@ cdef int read_bounds(Solver* solver) except -1 nogil:
             read_limits(NAN, &lower, &upper)
             baseline, predicted = at(fit.tile.baseline, j, lane)[0], at(fit.tile.predicted, j, lane)[0]
             limits.lower, limits.upper = (lower - baseline) - predicted, (upper - baseline) - predicted
-            limits.width, limits.site.precision, limits.site.shift = upper - lower, 0.0, 0.0
+            limits.width = upper - lower
             if inputs.settings.population:
                 fit.tile.reference[lane] += model.target[model.exact + j] * baseline
                 fit.tile.offset[lane] += model.target[model.exact + j] * predicted
@@ -156,12 +156,10 @@ cdef void aim_at(Latent* latent, const double* weights, const double* drift) noe
     memcpy(latent.drift, drift, latent.dimension * sizeof(double))
 
 
-cdef int solve_from_fit(Solver* solver, Py_ssize_t lane, bint with_risk, Outcomes* out) except -1 nogil:
-    """Starting from the lane's fit saves sweeps, and keeps each deletion independent of the others."""
+cdef int solve_afresh(Solver* solver, Py_ssize_t lane, bint with_risk, Outcomes* out) except -1 nogil:
+    """Only sigma starts from the lane's fit. A stiff site that a deletion has displaced is worse than none."""
     cdef Latent* latent = &solver.latent
-    cdef Py_ssize_t j, bounded = solver.model.bounded
-    for j in range(bounded):
-        latent.sites[j] = solver.limits[lane * bounded + j].site
+    memset(latent.sites, 0, solver.model.bounded * sizeof(Site))
     latent.sigma = solver.sigma[lane]
     solve_latent(latent, with_risk)
     if not latent.converged:
@@ -219,17 +217,14 @@ cdef int solve_joint(
     Solver* solver, const Posed* posed, bint is_fit, Wants wants, Py_ssize_t lane, Outcomes* out,
 ) except -1 nogil:
     cdef Latent* latent = &solver.latent
-    cdef Py_ssize_t j, bounded = solver.model.bounded
     latent.settings, latent.rss, latent.dof = solver.model.inputs.settings, out.rss[lane], out.dof[lane]
     cdef bint population = latent.settings.population, estimated = latent.settings.sigma != latent.settings.sigma
     aim_at(latent, posed.weights if population else NULL, posed.drift if population else posed.aim)
-    solve_from_fit(solver, lane, wants & (WITH_RISK if population else WITH_VARIANCE), out)
+    solve_afresh(solver, lane, wants & (WITH_RISK if population else WITH_VARIANCE), out)
     out.sigma[lane], out.scale[lane] = latent.sigma, latent.scale
     out.offset[lane] += latent.target
     if is_fit:
         solver.sigma[lane] = latent.sigma
-        for j in range(bounded):
-            solver.limits[lane * bounded + j].site = latent.sites[j]
     if wants & WITH_PREDICTIONS:
         move_predictions(solver, lane)
     if not population:
@@ -242,7 +237,7 @@ cdef int solve_joint(
             return 0
         latent.settings.sigma = latent.scale
         aim_at(latent, posed.weights, posed.drift)
-        solve_from_fit(solver, lane, True, out)
+        solve_afresh(solver, lane, True, out)
     out.unit_risk[lane] = latent.risk + posed.apart
     return 0
 

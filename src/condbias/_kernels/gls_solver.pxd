@@ -5,7 +5,6 @@ from libc.math cimport NAN
 from condbias._kernels.gls cimport LANES, Model
 from condbias._kernels.gls_deletions cimport Planner
 from condbias._kernels.latent cimport Latent
-from condbias._kernels.propagation cimport Site
 
 
 # Each member is an array of doubles with an entry for each lane.
@@ -42,7 +41,6 @@ cdef struct Limits:
     double lower  # both are measured from its prediction
     double upper
     double width
-    Site site     # as the fit left it, for its deletions to start from
 
 
 # Starts zeroed.
