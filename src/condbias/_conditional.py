@@ -21,20 +21,19 @@ def bayesian_bias(problem: Problem, positions: Any, prior_mean: Any) -> Floats:
     linear = _require_linear(problem, "conditional_bias")
     chosen, mean = _chosen(problem, positions), _coefficients(problem, prior_mean, "prior_mean")
     alone = problem.without(~chosen).evaluate(["coef", "estimate"])
-    undetermined = np.isnan(alone["coef"]).any(axis=1)
+    undetermined = np.isnan(alone["coef"]).any(axis=1, keepdims=True)
     if not problem.batched and undetermined.any():
         raise ValueError(
             f"These {chosen.sum()} units do not determine all {problem.coefficients} coefficients on their "
             "own, as equation 3.10 needs. Choose more units, or use influence() or frequentist_bias()."
         )
-    bias: Floats
     if problem.target is not None:
         bias = alone["estimate"] - (linear.design_total(problem.target) * mean).sum(axis=1, keepdims=True)
     else:
         # A consensus weighs its results as least squares does, so the first term is zero.
         bias = (_group_shares(linear) * (alone["coef"] - mean)).sum(axis=1, keepdims=True)
-    bias[undetermined | _strays(problem, chosen).any(axis=1)] = np.nan
-    return bias
+    undetermined |= _strays(problem, chosen).any(axis=1, keepdims=True)
+    return np.where(undetermined, np.nan, bias)
 
 
 def frequentist_bias(problem: Problem, positions: Any, coef: Any) -> Floats:

@@ -32,7 +32,7 @@ class LinearProblem(Problem):
         self, outputs: dict[str, Array], deletions: Deletions | None, start: int, stop: int, poll: Poll
     ) -> None:
         if RESIDUAL_COLUMNS.isdisjoint(outputs):
-            linear.run(self, outputs, deletions, self.summaries, start, stop, poll)
+            linear.run(self, outputs, deletions, start, stop, poll)
         else:
             residuals.of_regression(self, outputs, start, stop, poll)
 
@@ -45,7 +45,7 @@ class LinearProblem(Problem):
             for _, source in pending
         ):
             rows = [(copy.reshape(len(copy), -1), source.reshape(len(copy), -1)) for copy, source in pending]
-            linear.run(self, outputs, None, None, start, stop, poll, rows)
+            linear.run(self, outputs, None, start, stop, poll, rows)
         else:
             super().copy_and_fill(pending, outputs, start, stop, poll)
 

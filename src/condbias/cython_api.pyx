@@ -124,6 +124,6 @@ cdef int regression_deletions(
         report_failure(&deletions, 0, count, BAD_VALUE)
         return -1
     if bias != NULL or std_error_without != NULL:
-        run.states, run.output = run.output.summaries, deletions
+        run.model.states, run.output = run.output.summaries, deletions
         report_deletions(&run, 0)
     return 0

@@ -11,8 +11,7 @@ from condbias._kernels.job cimport (
     Flags, Job, Rows, allocate, flag_row, flags_of, row, rows_of, start_job, writable,
 )
 from condbias._kernels.regression cimport (
-    Regression, check_and_factorise, downdate_holds, next_whitened, open_regression, residuals_of,
-    select_replicate, spend_on,
+    Regression, downdate_holds, next_whitened, open_regression, residuals_of, spend_on, take_up,
 )
 from condbias._kernels.regression_deletions cimport Standing, refit_without
 from condbias._kernels.strata cimport Model, Stratum, gather, keep, open_model, weigh
@@ -107,13 +106,15 @@ cdef inline void add_row(Tally* tally, const Regression* model, Unit unit) noexc
     add_unit(tally, unit, model.units.target[i])
 
 
-cdef int tally_regression(Regression* model, Tally tally, Unit* doubted, double* result) except -1 nogil:
+cdef int tally_regression(
+    Regression* model, Py_ssize_t replicate, Tally tally, Unit* doubted, double* result,
+) except -1 nogil:
     cdef Py_ssize_t j, culprit, doubts = 0
     cdef const Tile* tile
     cdef Standing refitted
     cdef Unit unit
     result[0] = NAN
-    if check_and_factorise(model, &culprit) != OK or model.dependent >= 0:
+    if take_up(model, replicate, &culprit) != OK or model.dependent >= 0:
         return 0
     rewind(&model.whitened, &model.units)
     while (tile := next_whitened(model)) != NULL:
@@ -160,15 +161,14 @@ def of_regression(problem, chosen, coef, out, Py_ssize_t start, Py_ssize_t stop,
     cdef Rows given = rows_of(coef)
     cdef double* results = writable(out)
     cdef Regression model
+    cdef Tally tally
     cdef Py_ssize_t replicate
     open_regression(&model, &job, problem)
     cdef Unit* doubted = <Unit*>allocate(&job, model.unit_count * sizeof(Unit))
     with nogil:
         for replicate in range(start, stop):
-            select_replicate(&model, replicate)
-            tally_regression(
-                &model, start_tally(flags, given, replicate, model.unit_count), doubted, results + replicate,
-            )
+            tally = start_tally(flags, given, replicate, model.unit_count)
+            tally_regression(&model, replicate, tally, doubted, results + replicate)
 
 
 def group_shares(problem, out, Py_ssize_t start, Py_ssize_t stop, poll):

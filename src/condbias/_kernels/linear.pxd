@@ -16,9 +16,6 @@ cdef struct Run:
     Output output
     bint with_risk
     const Py_ssize_t* sets
-    const double* states  # each replicate's factorisation, kept from its first evaluation
-    Py_ssize_t edition    # of the units, after the last replicate was fitted or restored
-    double alike          # as in that replicate's totals
 
 
 cdef int report_fit(Run* run, Py_ssize_t replicate) except -1 nogil

@@ -1,12 +1,11 @@
 from condbias._linear import LinearProblem
 from condbias._problem import Deletions
-from condbias._types import Array, Floats, Pending, Poll
+from condbias._types import Array, Pending, Poll
 
 def run(
     problem: LinearProblem,
     outputs: dict[str, Array],
     deletions: Deletions | None,
-    summaries: Floats | None,
     start: int,
     stop: int,
     poll: Poll,

@@ -1,13 +1,11 @@
 """Runs fits and deletions of general linear models over a range of replicates, without the GIL."""
 
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from condbias._kernels.figures cimport NO_SIGMA, OK, RISK, STD_ERROR, output_of, report_failed_fit, report_failure
-from condbias._kernels.job cimport Copies, copies_of, copy_rows, indices, positions_of, rows_of, start_job
+from condbias._kernels.job cimport Copies, copies_of, copy_rows, indices, positions_of, start_job
 from condbias._kernels.prediction cimport Outcome, predict, report_outcome, report_predictions
-from condbias._kernels.regression cimport (
-    Totals, check_and_factorise, factorise, open_regression, restore, select_replicate, state_size,
-)
+from condbias._kernels.regression cimport factorise, open_regression, save, state_size, take_up
 from condbias._kernels.regression_deletions cimport delete_rows, delete_sets
 
 
@@ -16,40 +14,15 @@ def summary_size(Py_ssize_t coefficients):
     return state_size(coefficients)
 
 
-cdef void save(Run* run, Py_ssize_t replicate, bint restorable) noexcept nogil:
-    cdef Py_ssize_t size = state_size(run.model.p)
-    cdef Totals* saved = <Totals*>(run.output.summaries + replicate * size)
-    if run.edition != run.model.units.edition:
-        run.edition, run.alike = run.model.units.edition, replicate
-    memcpy(saved, run.model.totals, size * sizeof(double))
-    saved.alike = run.alike if restorable else -1.0
-
-
-cdef bint restored(Run* run, Py_ssize_t replicate) noexcept nogil:
-    """Takes up the replicate's saved factorisation, if it has one that needs nothing more."""
-    if run.states == NULL:
-        return False
-    cdef const Totals* saved = <const Totals*>(run.states + replicate * state_size(run.model.p))
-    if saved.alike < 0.0:
-        return False
-    restore(&run.model, saved, saved.alike == run.alike and run.edition == run.model.units.edition)
-    run.edition, run.alike = run.model.units.edition, saved.alike
-    return True
-
-
 cdef int fit_replicate(Run* run, Py_ssize_t replicate, Outcome* outcome) except -1 nogil:
     """Returns OK, or the status of a replicate that has nothing to report."""
     cdef Regression* model = &run.model
     cdef Py_ssize_t culprit = -1
-    cdef int status = OK
-    select_replicate(model, replicate)
-    if not restored(run, replicate):
-        status = check_and_factorise(model, &culprit)
-        culprit = model.dependent if status == OK else culprit
-        if run.output.summaries != NULL:
-            save(run, replicate, culprit < 0 and model.totals.bound_count == 0.0)
+    cdef int status = take_up(model, replicate, &culprit)
+    if run.output.summaries != NULL:
+        save(model, replicate, status == OK, run.output.summaries)
     if run.output.culprit != NULL:
-        run.output.culprit[replicate] = culprit
+        run.output.culprit[replicate] = model.dependent if status == OK else culprit
     if status != OK:
         return status
     predict(model, &run.latent, run.with_risk, outcome)
@@ -98,10 +71,10 @@ cdef int report_deletions(Run* run, Py_ssize_t replicate) except -1 nogil:
     return 0
 
 
-def run(problem, dict outputs, deletions, summaries, Py_ssize_t start, Py_ssize_t stop, poll, pending=()):
+def run(problem, dict outputs, deletions, Py_ssize_t start, Py_ssize_t stop, poll, pending=()):
     """Fill `outputs` for replicates `start` to `stop`: of the fit, or of each of its `deletions`.
 
-    `summaries`, if given, is that output of the fit. The `pending` copies of the inputs are made on the way.
+    The `pending` copies of the inputs are made on the way.
     """
     cdef list blocks = []
     cdef bint deleting = deletions is not None
@@ -113,7 +86,6 @@ def run(problem, dict outputs, deletions, summaries, Py_ssize_t start, Py_ssize_
     open_regression(&state.model, &state.job, problem)
     state.output = output_of(outputs, deletions.count if deleting else 1)
     state.with_risk = state.output.columns[RISK] != NULL or state.output.columns[STD_ERROR] != NULL
-    state.states = rows_of(summaries).data
     if deleting:
         state.space.doubted = indices(&state.job, state.output.width)
         state.sets = positions_of(deletions.sets)

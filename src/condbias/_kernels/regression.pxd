@@ -41,6 +41,9 @@ cdef struct Regression:
     Rows upper
     Flags removed
     const double* prior  # the triangular factor of the prior's rows
+    const double* states  # each replicate's factorisation, saved by the first evaluation; or NULL
+    Py_ssize_t last_edition  # of the units, when a replicate was last saved or restored
+    double last_alike        # as in that replicate's totals
     Units units
     int design_state
     Tiles reflected
@@ -64,8 +67,8 @@ cdef int make_room(Regression* model, double spare) except -1 nogil
 cdef Py_ssize_t room_needed(Py_ssize_t unit_count, Py_ssize_t p) noexcept nogil
 cdef void select_replicate(Regression* model, Py_ssize_t replicate) noexcept nogil
 cdef int factorise(Regression* model) except -1 nogil
-cdef int check_and_factorise(Regression* model, Py_ssize_t* culprit) except -1 nogil
-cdef void restore(Regression* model, const Totals* state, bint marked) noexcept nogil
+cdef int take_up(Regression* model, Py_ssize_t replicate, Py_ssize_t* culprit) except -1 nogil
+cdef void save(Regression* model, Py_ssize_t replicate, bint sound, double* states) noexcept nogil
 cdef const Tile* next_whitened(Regression* model) noexcept nogil
 
 

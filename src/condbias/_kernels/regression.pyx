@@ -31,7 +31,7 @@ cdef int open_regression(Regression* model, Job* job, object problem) except -1:
     model.variance, model.target = rows_of(problem.variance), rows_of(problem.target)
     model.lower, model.upper = rows_of(problem.lower), rows_of(problem.upper)
     model.prior = rows_of(problem.prior_factor).data
-    model.removed = flags_of(problem.removed)
+    model.removed, model.states = flags_of(problem.removed), rows_of(problem.summaries).data
     # The tiles that all threads keep may take a quarter of the memory of the batch's values, or a few megabytes.
     return make_room(model, max(2e6, 2.0 * model.unit_count * replicates / workers))
 
@@ -303,8 +303,11 @@ cdef int factorise(Regression* model) except -1 nogil:
     return 0
 
 
-cdef int check_and_factorise(Regression* model, Py_ssize_t* culprit) except -1 nogil:
-    """Returns a status. For bad input, `culprit` is the position at fault."""
+cdef int take_up(Regression* model, Py_ssize_t replicate, Py_ssize_t* culprit) except -1 nogil:
+    """Restores a replicate, or checks and factorises it. Returns a status, with `culprit` the position at fault."""
+    select_replicate(model, replicate)
+    if model.states != NULL and restore(model, <const Totals*>(model.states + replicate * state_size(model.p))):
+        return OK
     # A wide design is slow to factorise, and its faults should not wait for that.
     if model.p > 64 and model.design_state == UNCHECKED:
         model.design_state = SOUND if design_is_sound(model, 0, model.unit_count) else FAULTY
@@ -315,18 +318,28 @@ cdef int check_and_factorise(Regression* model, Py_ssize_t* culprit) except -1 n
     return find_fault(model, culprit)
 
 
-cdef void restore(Regression* model, const Totals* state, bint marked) noexcept nogil:
-    """In place of `factorise`, from what it left for this replicate, if that had no bounds and nothing pinned.
+cdef void save(Regression* model, Py_ssize_t replicate, bint sound, double* states) noexcept nogil:
+    """Only a sound replicate with no bounds and nothing pinned can be restored."""
+    cdef Totals* saved = <Totals*>(states + replicate * state_size(model.p))
+    if model.last_edition != model.units.edition:
+        model.last_edition, model.last_alike = model.units.edition, replicate
+    memcpy(saved, model.totals, state_size(model.p) * sizeof(double))
+    saved.alike = model.last_alike if sound and model.dependent < 0 and saved.bound_count == 0.0 else -1.0
 
-    `marked` says that the exact units are known to be those already flagged.
-    """
-    if marked:
+
+cdef bint restore(Regression* model, const Totals* saved) noexcept nogil:
+    """Returns whether it could."""
+    if saved.alike < 0.0:
+        return False
+    if saved.alike == model.last_alike and model.units.edition == model.last_edition:
         fetch(model.units.value, model.unit_count, min(model.unit_count, <Py_ssize_t>TILE))
     else:
         mark_exact(&model.units, model.unit_count)
         model.units.edition += model.bounds != NULL
+        model.last_edition, model.last_alike = model.units.edition, saved.alike
         unpin(model)
-    memcpy(model.totals, state, state_size(model.p) * sizeof(double))
+    memcpy(model.totals, saved, state_size(model.p) * sizeof(double))
+    return True
 
 
 cdef void solve_coefficients(Regression* model) noexcept nogil:

@@ -8,8 +8,7 @@ from condbias._kernels.downdates cimport list_deletions
 from condbias._kernels.figures cimport OK, Settings, sigma_of
 from condbias._kernels.job cimport Job, Rows, fill, indices, row, rows_of, start_job, writable
 from condbias._kernels.regression cimport (
-    Regression, check_and_factorise, downdate_holds, next_whitened, open_regression, residuals_of,
-    select_replicate, spend_on,
+    Regression, downdate_holds, next_whitened, open_regression, residuals_of, spend_on, take_up,
 )
 from condbias._kernels.regression_deletions cimport Standing, refit_without
 from condbias._kernels.strata cimport Model, gather, keep, open_model, weigh
@@ -111,12 +110,12 @@ cdef int write_strata(Model* model, Changes* changes, Sheet* sheet, Py_ssize_t r
     return 0
 
 
-cdef int write_regression(Regression* model, Sheet* sheet, Py_ssize_t* doubted) except -1 nogil:
+cdef int write_regression(Regression* model, Py_ssize_t replicate, Sheet* sheet, Py_ssize_t* doubted) except -1 nogil:
     cdef Py_ssize_t i, j, doubts = 0
     cdef double left, residual, drop
     cdef const Tile* tile
     cdef Standing unit
-    if check_and_factorise(model, &i) != OK or model.dependent >= 0:
+    if take_up(model, replicate, &i) != OK or model.dependent >= 0:
         return 0
     sheet.dof, sheet.coefficients = model.totals.dof, model.p
     sheet.sigma = sigma_of(model.totals.rss, sheet.dof, model.settings)
@@ -171,5 +170,4 @@ def of_regression(problem, dict outputs, Py_ssize_t start, Py_ssize_t stop, poll
     with nogil:
         for replicate in range(start, stop):
             rows = blank_rows(sheet, replicate, model.unit_count)
-            select_replicate(&model, replicate)
-            write_regression(&model, &rows, doubted)
+            write_regression(&model, replicate, &rows, doubted)
