@@ -1,10 +1,12 @@
 """`predict` against the oracle."""
 
 import comparison as compare
+import numpy as np
 import pytest
 import strategies as some
 from hypothesis import given, reject
 from hypothesis import strategies as st
+from numpy import nan
 from oracle.integration import OutOfReachError
 
 each_method = pytest.mark.parametrize("method", some.METHODS)
@@ -70,3 +72,14 @@ def test_expectation_propagation(problem, data):
         compare.check_propagation(problem, data.draw(st.sampled_from(problem.exact)))
     except OutOfReachError:
         reject()
+
+
+def test_a_vague_bound_beside_one_that_is_missed_by_billions_of_deviations():
+    arguments = {
+        "y": np.array([nan, -3.78, nan, 2.3e6, -1.39e10]),
+        "X": np.vander([0.9575, 0.8826, -0.1687, 0.4921, 0.3243], 2),
+        "variance": np.array([3.5e11, 1.07, 11.9, 1.4e11, 12.1]),
+        "lower": np.array([nan, nan, -16.1, nan, nan]),
+        "upper": np.array([4.9e5, nan, nan, nan, nan]),
+    }
+    compare.check_fit(some.Problem("predict", arguments | {"method": "joint", "sigma": 0.3}))

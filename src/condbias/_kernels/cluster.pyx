@@ -142,7 +142,9 @@ cdef int few_moments(Grid* grid, Cluster* cluster, double tau, Moments* out) exc
     cdef double pull[2]
     cdef Py_ssize_t i, j
     regress_on_pair(cluster, &pair)
-    cdef double rho = 0.5 * (pair.along - pair.across), covariance = 0.0
+    # A slight correlation with a very far bound needs all its digits, which `along` less `across` would lose.
+    cdef double rho = shared(cluster, 0, 1) / pair.deviation[0] / pair.deviation[1] if cluster.count == 2 else 0.0
+    cdef double covariance = 0.0
     cdef const double* slope = pair.slope
     t.mean[1], t.variance[1] = 0.0, 1.0
     for j in range(cluster.count):
