@@ -26,9 +26,6 @@ from condbias._kernels.job cimport (
 )
 from condbias._kernels.matrices cimport average_triangles, stride_for
 
-cdef enum:
-    WINDOW = 43 * LANES  # the replicates that are sorted together
-
 # What each output needs, if that is not just WITH_SCALE.
 cdef dict _NEEDS = {
     "estimate": 0,
@@ -53,12 +50,13 @@ cdef struct Entry:
 cdef struct Run:
     Inputs inputs
     Sets sets
-    Solver solvers[3]
+    Solver solvers[3]   # the tile, its refits, and those of residuals at a refitted tau
     Spectrum spectrum
     Sheets sheets
     bint of_residuals
     bint linear_biases  # only they are wanted, and only bounds could make them other than linear in the values
     Wants wants
+    Py_ssize_t window   # the replicates that are sorted together; one, if they share no algebra
     Entry* entries
     signed char* kinds
     Py_ssize_t refused  # the unit at which a shared W is not positive definite, or -1
@@ -123,12 +121,10 @@ cdef Py_ssize_t list_entries(Run* run, Py_ssize_t start, Py_ssize_t stop) noexce
     """Lists the replicates whose inputs are sound, with those of the same kinds together, and counts them."""
     cdef const Inputs* inputs = &run.inputs
     cdef Py_ssize_t replicate, culprit, count = 0, distinct = 0, units = inputs.units
-    cdef bint only_values_differ = shares_algebra(inputs) and not (
-        inputs.lower.stride or inputs.upper.stride or inputs.removed.stride
-    )
+    cdef bint only_values_differ = not (inputs.lower.stride or inputs.upper.stride or inputs.removed.stride)
     cdef const double* values = row(inputs.value, start)
     cdef Py_ssize_t later = (stop - start - 1) * inputs.value.stride
-    cdef bint all_alike = only_values_differ and (
+    cdef bint all_alike = only_values_differ and later and (
         all_in_range(values, units + later) if all_in_range(values, units)
         else has_same_gaps(values + inputs.value.stride, values, later)
     )
@@ -151,7 +147,7 @@ cdef Py_ssize_t list_entries(Run* run, Py_ssize_t start, Py_ssize_t stop) noexce
             values = row(inputs.value, replicate)
         run.entries[count] = Entry(replicate, kinds, units)
         count += 1
-    if distinct > 1 and shares_algebra(inputs):
+    if distinct > 1:
         qsort(run.entries, count, sizeof(Entry), compare_entries)
     return count
 
@@ -162,14 +158,14 @@ cdef int run_residuals(Run* run) except -1 nogil:
     cdef const Model* model = &solver.model
     cdef Outcomes whole
     cdef Py_ssize_t lane
+    cdef double extra
     if not run.inputs.settings.additive:
         return report_residuals(&run.sheets, solver)
     solve_fit(solver, run.wants, &whole)
     disperse(solver, &run.spectrum, 0, run.wants, &whole)
     for lane in range(model.count):
-        if whole.extra[lane] == whole.extra[lane] and fit_tile(
-            &solver[1].model, model.memo.kinds, whole.extra[lane], &model.replicates[lane], 1,
-        ) < 0:
+        extra = whole.extra[lane]
+        if extra == extra and fit_tile(&solver[1].model, model.memo.kinds, extra, &model.replicates[lane], 1) < 0:
             report_residuals(&run.sheets, solver + 1)
         else:
             report_fault(run, model.replicates[lane], NOT_CONVERGED, -1)
@@ -220,12 +216,11 @@ cdef int run_tile(Run* run, const signed char* kinds, Py_ssize_t* replicates, Py
 cdef int run_window(Run* run, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
     cdef Py_ssize_t replicates[LANES]
     cdef Py_ssize_t count, first = 0, total = list_entries(run, start, stop)
-    cdef Py_ssize_t most = LANES if shares_algebra(&run.inputs) else 1
     cdef const Entry* entries
     spend(run.inputs.job, 3.0 * (stop - start) * run.inputs.units)
     while first < total and run.refused < 0:
         entries, count = run.entries + first, 0
-        while count < min(total - first, most) and (
+        while count < min(total - first, LANES) and (
             entries[count].kinds == entries.kinds or memcmp(entries[count].kinds, entries.kinds, entries.units) == 0
         ):
             replicates[count] = entries[count].replicate
@@ -244,7 +239,7 @@ cdef Wants wants_of(const Inputs* inputs, dict outputs) except -1:
 
 cdef int open_run(Run* run, Job* job, problem, dict outputs, deletions, Py_ssize_t replicates) except -1:
     cdef Inputs* inputs = &run.inputs
-    cdef Py_ssize_t k, units = problem.units, window = min(replicates, WINDOW)
+    cdef Py_ssize_t k, units = problem.units, window
     memset(run, 0, sizeof(Run))
     inputs.job, inputs.settings, inputs.units, inputs.p = job, settings_of(problem), units, problem.coefficients
     inputs.value, inputs.lower, inputs.upper = rows_of(problem.value), rows_of(problem.lower), rows_of(problem.upper)
@@ -253,7 +248,8 @@ cdef int open_run(Run* run, Job* job, problem, dict outputs, deletions, Py_ssize
     inputs.removed, inputs.prior = flags_of(problem.removed), rows_of(problem.prior_rows).data
     inputs.prior_is_apart = inputs.prior != NULL and not (inputs.settings.joint or inputs.settings.population)
     inputs.skips_rss = deletions is None and not inputs.settings.additive and _FREE_OF_RSS.issuperset(outputs)
-    inputs.lanes = min((replicates + 3) // 4 * 4, LANES) if shares_algebra(inputs) else 4
+    window = run.window = min(replicates, 43 * LANES) if shares_algebra(inputs) else 1
+    inputs.lanes = min((window + 3) // 4 * 4, LANES)
     inputs.work, inputs.kinds = doubles(job, stride_for(units + 2 * inputs.p)), <signed char*>allocate(job, units)
     run.entries, run.kinds = <Entry*>allocate(job, window * sizeof(Entry)), <signed char*>allocate(job, window * units)
     if deletions is None:
@@ -288,8 +284,8 @@ def run(problem, dict outputs, deletions, Py_ssize_t start, Py_ssize_t stop, pol
             lend(memos[k], &state.inputs, kept[k])
     with nogil:
         while start < stop and state.refused < 0:
-            run_window(&state, start, min(start + WINDOW, stop))
-            start += WINDOW
+            run_window(&state, start, min(start + state.window, stop))
+            start += state.window
     for k in range(2):
         if memos[k].matrix != NULL and state.inputs.covariance.stride == 0:
             kept[k] = <object>memos[k].array

@@ -142,8 +142,9 @@ cdef Posed pose(Solver* solver, Py_ssize_t number, Wants wants) noexcept nogil:
             )
             continue
         write_loadings(model, &posed, j, loadings)
-        add_multiple(posed.drift, loadings, posed.weights[j] * (population - kept[j]), d)
-    if not population and shares.others <= latent.count:
+        # A population's drift gains the deleted bounds. A consensus's starts as all of l'y, and loses the others.
+        add_multiple(posed.drift, loadings, posed.weights[j] * (1.0 - kept[j] if population else -kept[j]), d)
+    if not population and shares.others <= latent.count:  # Only rounding is left.
         posed.apart = 0.0
         fill(posed.drift, d, 0.0)
     return posed

@@ -19,6 +19,7 @@ cdef int open_sets(Sets* sets, const Inputs* inputs, const Py_ssize_t* numbers, 
     cdef Py_ssize_t i, number, largest = 1, units = inputs.units if count else 0
     sets.count, sets.starts, sets.members = count, indices(job, count + 3), indices(job, units)
     memset(sets.starts, 0, (count + 3) * sizeof(Py_ssize_t))
+    # Counts are held two places on, so that filling the sets moves each start into its place.
     for i in range(units):
         sets.starts[3 + (numbers[i] if numbers != NULL else i)] += 1
     for number in range(count):
@@ -66,7 +67,7 @@ cdef inline double projected(const Model* model, const Regression* fit, Py_ssize
     return total
 
 
-cdef int find_root(const Model* model, const Regression* fit, Plan* plan, Matrix block) except -1 nogil:
+cdef int factorise_members(const Model* model, const Regression* fit, Plan* plan, Matrix block) except -1 nogil:
     """Returns whether P_II keeps enough of the members' precision."""
     cdef Py_ssize_t a, b, count = plan.count
     cdef const Py_ssize_t* places = plan.places
@@ -110,7 +111,7 @@ cdef Plan* make_plan(Planner* planner, int which, Py_ssize_t number) except NULL
         plan.variance += dot(fit.loadings + p + n, fit.loadings + p + n, model.size - n)
         return plan
     plan.count = places_below(planner, number, n, plan.places)
-    plan.cancelled = plan.count > 0 and not find_root(model, fit, plan, sets.block)
+    plan.cancelled = plan.count > 0 and not factorise_members(model, fit, plan, sets.block)
     for a in range(plan.count):
         i = plan.places[a]
         plan.slope[a] = fit.gain[i] + (model.target[i] if model.inputs.settings.population else 0.0)
