@@ -11,9 +11,9 @@ cdef struct Matrix "condbias_matrix":
 
 # What `multiply` does with its product.
 cdef enum:
-    SUBTRACT = -1
-    SET = 0
-    ADD = 1
+    SET
+    ADD
+    SUBTRACT
 
 # Which factor of a product is triangular. Its zeros must be stored, but most are skipped.
 cdef enum:

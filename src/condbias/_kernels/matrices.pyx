@@ -41,7 +41,7 @@ cdef void* lapack(const char* name) except NULL with gil:
 cdef inline void multiply_block "condbias_multiply_block"(
     Matrix out, Matrix left, Matrix right, int mode, int rows, Py_ssize_t first, Py_ssize_t last, Py_ssize_t packs,
 ) noexcept nogil:
-    """Up to four rows of three packs, whose sums stay in registers."""
+    """Up to four rows of three packs, whose sums stay in registers. None is to spare, even for a sign."""
     cdef Pack sums[4][3]
     cdef Pack parts[3]
     cdef double* target
@@ -58,7 +58,9 @@ cdef inline void multiply_block "condbias_multiply_block"(
     for i in range(rows):
         for j in range(packs):
             target = out.data + i * out.down + j * PACK
-            store(target, sums[i][j] if mode == SET else load(target) + sums[i][j] * <double>mode)
+            if mode != SET:
+                sums[i][j] = load(target) + sums[i][j] if mode == ADD else load(target) - sums[i][j]
+            store(target, sums[i][j])
 
 
 cdef inline void multiply_panel "condbias_multiply_panel"(
