@@ -226,3 +226,32 @@ def radiocarbon_biases(age, error):
     fraction = np.exp(age / -8033)
     mean, weight, total = weighted_mean(fraction, fraction * error)
     return 8033 * np.log1p((mean - fraction) * (weight / (total - weight)) / mean)
+
+
+def gapped_biases(value, error):
+    """With NaN for each missing result."""
+    present = ~np.isnan(value)
+    value, weight = np.where(present, value, 0), present / (error * error)
+    total = weight.sum(axis=-1, keepdims=True)
+    return (value - dot(value, weight) / total) * (weight / (total - weight))
+
+
+def shared_set_biases(value, error, sets):
+    """For replicates that share their errors. The sets are numbered in order."""
+    weight = error**-2.0
+    members = np.eye(sets.max() + 1)[sets] * weight[:, None]
+    residual = value - (value @ weight / weight.sum())[:, None]
+    return residual @ (members / (weight.sum() - members.sum(axis=0)))
+
+
+def resampled_biases(y, X, variance):
+    """`regression_biases` for replicates that each have their own sample, all of one size."""
+    sampled = np.nonzero(~np.isnan(y))[1].reshape(len(y), -1)
+    scale, rows = variance[sampled] ** -0.5, X[sampled]
+    q, r = np.linalg.qr(rows * scale[..., None])
+    whitened = np.take_along_axis(y, sampled, 1) * scale
+    weight = 1 / scale + (q @ np.linalg.solve(r.swapaxes(1, 2), (X.sum(0) - rows.sum(1))[..., None]))[..., 0]
+    residual = whitened - (q @ (whitened[:, None] @ q).swapaxes(1, 2))[..., 0]
+    bias = np.zeros(y.shape)
+    np.put_along_axis(bias, sampled, residual * weight / (1 - dot(q, q)[..., 0]), 1)
+    return bias

@@ -14,13 +14,14 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS
 def main():
     import growth
     import headline
+    import limits
     import numpy as np
     import wide
     from harness import HEADER, measure
 
     import condbias as cb
 
-    suites = {"headline": headline, "wide": wide, "growth": growth}
+    suites = {"headline": headline, "wide": wide, "growth": growth, "limits": limits}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--suite", choices=suites, help="run this suite alone")
     parser.add_argument("--only", default="", metavar="TEXT", help="run the rows whose names hold this text")
@@ -30,8 +31,8 @@ def main():
     cb.show_config()
     for name in [options.suite] if options.suite else suites:
         print(f"\n## {name}\n")
-        if name == "growth":
-            passed &= growth.measure(rng, options.only)
+        if hasattr(suites[name], "measure"):
+            passed &= suites[name].measure(rng, options.only)
             continue
         print(HEADER)
         for case in suites[name].cases(rng):

@@ -100,6 +100,20 @@ def plain_cases(rng, size, shape):
     )
 
 
+def shared_error_cases(rng):
+    value, error = inputs.exact_results(rng, (10**4, 57))
+    gapped, labs = np.where(rng.random(value.shape) < 0.1, np.nan, value), np.arange(57) // 3
+    few, few_errors = inputs.exact_results(rng, (10**5, 6))
+    for name, data, by, peer in (
+        ("every deletion, shared errors, 10⁴ × 57", (value, error), None, peers.mean_biases),
+        ("the same, a tenth missing", (gapped, error), None, peers.gapped_biases),
+        ("the same, laboratories", (value, error), labs, partial(peers.shared_set_biases, sets=labs)),
+        ("the same, 10⁵ × 6", (few, few_errors), None, peers.mean_biases),
+    ):
+        rivals = {"NumPy": partial(peer, *data)}
+        yield Case(name, lambda data=data, by=by: cb.consensus(*data).influence(by).bias, rivals)
+
+
 def search_cases(rng):
     for count in (57, 3000):
         value, error = inputs.exact_results(rng, count)
@@ -138,6 +152,15 @@ def censored_cases(rng):
     batch = (500, 57)
     yield deletions("pairwise, half of 57 bounded, a fit", batch, 0.5, method="pairwise")
     yield deletions("pairwise, a tenth of 10⁴ bounded", (1, 10**4), 0.1, method="pairwise")
+    value, error = inputs.exact_results(rng, (5000, 57))
+    above = value > 102.5
+    limited = {"value": np.where(above, np.nan, value), "lower": np.where(above, 102.5, np.nan)}
+    yield Case(
+        "pairwise, other results bounded in each replicate, a fit",
+        lambda: cb.consensus(**limited, error=error, method="pairwise").influence().bias,
+        per=len(value),
+    )
+    yield deletions("pairwise, 6 intervals in 57, a fit", batch, 0.1, ("lower", "upper"), method="pairwise")
     yield deletions("joint, 1 of 6 bounded, a fit", (2000, 6), 0.15)
     yield deletions("joint, 6 upper bounds in 57, a fit", batch, 0.1, ("upper",))
     yield deletions("joint, 6 intervals in 57, a fit", batch, 0.1, ("lower", "upper"))
@@ -161,13 +184,20 @@ def predict_cases(rng):
             lambda y=y, X=X, variance=variance: cb.predict(y, X, variance=variance).influence().bias,
             {"NumPy by QR": partial(peers.regression_biases, y, X, variance)},
         )
+    y, X, variance = inputs.regression(rng, 200, 3, 0, 10**4)
+    y[rng.random(y.shape).argsort(axis=1) >= 30] = np.nan
+    yield Case(
+        "`predict` deletions, 10⁴ different samples of 30 of 200",
+        lambda y=y, X=X: cb.predict(y, X, variance=variance).influence().bias,
+        {"NumPy by QR": partial(peers.resampled_biases, y, X, variance)},
+    )
     data = cb.study.population(rng, 10**4, units=200, n=30)
     yield Case(
         "`robust_estimate`, 10⁴ samples of 30 of 200",
         lambda: cb.predict(data.y, data.X, variance=data.variance).robust_estimate(),
         {"NumPy": partial(peers.robust_ratio, data.y, data.variance)},
     )
-    y, X, variance = inputs.regression(rng, 1000, 4)
+    y, X, _ = inputs.regression(rng, 1000, 4)
     limit = np.quantile(y, 0.2)
     y, upper = np.where(y < limit, np.nan, y), np.where(y < limit, limit, np.nan)
     yield Case(
@@ -228,5 +258,12 @@ def cases(rng):
     yield from special_cases(rng)
     for size, shape in SHAPES.items():
         yield from plain_cases(rng, size, shape)
-    for group in (search_cases, censored_cases, predict_cases, covariance_cases, tool_cases):
+    for group in (
+        shared_error_cases,
+        search_cases,
+        censored_cases,
+        predict_cases,
+        covariance_cases,
+        tool_cases,
+    ):
         yield from group(rng)
