@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import KINDS, assert_same_bits, every_figure, sample
 
 import condbias as cb
-from condbias._problem import Problem
+from condbias._problems.base import Problem
 
 each_kind = pytest.mark.parametrize("kind", KINDS)
 COLUMNS = {"value": [10, 14, nan, 11, 19], "error": [1, 2, nan, 1, 3], "lower": [nan, nan, 15, nan, nan]}

@@ -103,7 +103,7 @@ def test_the_citation_and_changelog_name_this_version():
 
 def test_import_loads_no_heavy_library():
     loaded = set(printed("import sys, condbias; print(*sys.modules)").split())
-    assert "condbias._fit" in loaded
+    assert "condbias._results.fit" in loaded
     assert not loaded & {
         "scipy",
         "pandas",

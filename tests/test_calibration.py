@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import condbias as cb
+from condbias._analyses.resampling import Limits, Simulator
 from condbias._kernels.resampling import write_largest
-from condbias._resampling import Limits, Simulator
 
 nan = np.nan
 # Unit 11 is a gross error.

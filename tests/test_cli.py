@@ -170,7 +170,7 @@ def test_quoted_text_is_not_reworded():
 
 
 def test_what_is_too_slow_to_summarise_points_to_flags(run, monkeypatch):
-    monkeypatch.setattr("condbias._summary._PATIENCE", -1)
+    monkeypatch.setattr("condbias._results.summary._PATIENCE", -1)
     text = " ".join(run(BONE)[1].split())
     assert "--json computes it" in text
     assert "The most influential results are not shown" in text

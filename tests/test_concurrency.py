@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 from samples import KINDS, assert_same_bits, every_figure, sample
 
 import condbias as cb
-from condbias._threads import share
+from condbias._problems.threads import share
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and POSIX signals")
 PRELUDE = """

@@ -333,3 +333,16 @@ def test_an_unusable_matrix_is_refused(matrix, message):
 def test_other_bad_input_is_refused(changes, message):
     with pytest.raises(ValueError, match=message):
         cb.predict(**{"y": [1, 2, 3, 4], "X": np.ones(4), "covariance": np.eye(4) + 1} | changes)
+
+
+def test_a_deletion_of_high_leverage_that_leaves_no_freedom():
+    arguments = {
+        "y": np.array([2.77842401, -2.36475273, 2.21611428]),
+        "X": np.vander([1.46747473, 0.17820475, 0.94155441], 2, increasing=True),
+        "target": np.array([0.91821355, 0.86968319, -0.42929391]),
+        "covariance": np.array(
+            [[9.391, 0.19823, -0.82556], [0.19823, 0.17288, -0.237], [-0.82556, -0.237, 6.5917]]
+        ),
+    }
+    fit = cb.predict(**arguments)
+    assert_allclose(fit.influence().estimate[1], fit.without(1).estimate, rtol=1e-14)

@@ -68,6 +68,12 @@ def test_a_replicate_has_the_same_bits_whatever_comes_before_it(shared):
         assert_array_equal(one.influence().bias, fit.influence().bias[row])
 
 
+def test_replicates_with_one_pattern_may_have_their_own_errors():
+    data = batch(4)
+    fit = cb.consensus(**data | {"error": data["error"] * np.random.default_rng(4).uniform(1, 2, (40, 23))})
+    assert_allclose(fit.influence().bias, fit.without([]).influence().bias, rtol=0, atol=1e-12)
+
+
 def test_a_column_has_the_same_bits_alone_and_with_others():
     fit = cb.consensus(**batch(2))
     assert_array_equal(fit.influence().columns()["bias"], fit.influence().bias)

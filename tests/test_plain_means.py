@@ -103,3 +103,10 @@ def test_missing_and_removed_results_change_nothing(n, outlier, method):
             )
     assert not fit.influence().bias[~kept].any()
     assert not fit.influence().status.any()
+
+
+def test_a_laboratory_with_nearly_all_the_weight_is_refitted():
+    value, error = results(30)
+    value[:2], error[:2] = 1e9, 1e-7
+    influence = cb.consensus(value, error).influence(np.arange(30) // 2)
+    assert_allclose(influence.std_error[0], cb.consensus(value[2:], error[2:]).std_error, rtol=1e-13)

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import condbias as cb
-from condbias._subsets import enumeration, greedy
+from condbias._analyses.subsets import enumeration, greedy
 
 GAINS = {"up": lambda bias: -bias, "down": lambda bias: bias, "either": abs}
 directions = st.sampled_from(list(GAINS))

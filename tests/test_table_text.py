@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from condbias._text import printable
+from condbias._display.text import printable
 from condbias.table import TableError, read_table, source
 
 ROOT = Path(__file__).parents[1]

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from condbias._tabular import Tabular, format_columns
+from condbias._display.tabular import Tabular, format_columns
 
 
 class Table(Tabular):

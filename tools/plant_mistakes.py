@@ -10,7 +10,8 @@ from pathlib import Path
 
 KERNELS = Path(__file__).parents[1] / "src" / "condbias" / "_kernels"
 FITS = ["test_worked_example.py", "test_large_tables.py", "test_real_data.py", "test_edge_cases.py"]
-CONSENSUS, PREDICT = [*FITS, "test_consensus_oracle.py"], [*FITS, "test_predict_oracle.py"]
+CONSENSUS, SHORTCUTS = ["test_patterns.py", "test_plain_means.py"]
+PREDICT = [*FITS, "test_consensus_oracle.py"], [*FITS, "test_predict_oracle.py"]
 
 # The mistake, the file, the right text, the wrong text, and the tests that should notice.
 MISTAKES = [
@@ -88,6 +89,16 @@ MISTAKES = [
         "+ 2.0 * rho * covariance",
         PREDICT,
     ),
+    ("a series used past its reach", "hazards.pxd", "<= SERIES_REACH", "<= 3.0 * SERIES_REACH", SHORTCUTS),
+    ("a pattern outlives its errors", "pattern.pyx", "error == pattern.error and", "", SHORTCUTS),
+    (
+        "blocks merged without their gap",
+        "sums.pxd",
+        " + gap * gap * (heavy.information * share)",
+        "",
+        SHORTCUTS,
+    ),
+    ("a dominant set is downdated", "pooled_deletions.pyx", "(sums[c].weight > heaviest) |", "", SHORTCUTS),
 ]
 
 

@@ -8,13 +8,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from condbias import special
+from condbias._analyses.path import DeletionPath
 from condbias._config import __version__, show_config
 from condbias._consensus import consensus
-from condbias._fit import Fit
-from condbias._influence import Influence
-from condbias._path import DeletionPath
 from condbias._predict import predict
 from condbias._prior import Prior
+from condbias._results.fit import Fit
+from condbias._results.influence import Influence
 from condbias._status import FitWarning, Status
 
 if TYPE_CHECKING:
@@ -22,17 +22,21 @@ if TYPE_CHECKING:
     from condbias import plot as plot
     from condbias import radiocarbon as radiocarbon
     from condbias import study as study
-    from condbias._calibration import Calibration
-    from condbias._compare import compare
-    from condbias._forward import ForwardSearch
-    from condbias._group_summary import GroupSummary
-    from condbias._overview import Overview
-    from condbias._scores import Scores
-    from condbias._subsets import Subset
+    from condbias._analyses.calibration import Calibration
+    from condbias._analyses.forward import ForwardSearch
+    from condbias._analyses.group_summary import GroupSummary
+    from condbias._analyses.scores import Scores
+    from condbias._analyses.subsets import Subset
+    from condbias._compare import Comparison, compare
+    from condbias._display.overview import Overview
+    from condbias._results.data import Data
+    from condbias._scaled import ScaledFit, ScaledInfluence
     from condbias.table import Table, TableError, read_table
 
 __all__ = [
     "Calibration",
+    "Comparison",
+    "Data",
     "DeletionPath",
     "Fit",
     "FitWarning",
@@ -41,6 +45,8 @@ __all__ = [
     "Influence",
     "Overview",
     "Prior",
+    "ScaledFit",
+    "ScaledInfluence",
     "Scores",
     "Status",
     "Subset",
@@ -56,12 +62,16 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Calibration": "_calibration",
-    "ForwardSearch": "_forward",
-    "GroupSummary": "_group_summary",
-    "Overview": "_overview",
-    "Scores": "_scores",
-    "Subset": "_subsets",
+    "Calibration": "_analyses.calibration",
+    "Comparison": "_compare",
+    "Data": "_results.data",
+    "ForwardSearch": "_analyses.forward",
+    "GroupSummary": "_analyses.group_summary",
+    "Overview": "_display.overview",
+    "ScaledFit": "_scaled",
+    "ScaledInfluence": "_scaled",
+    "Scores": "_analyses.scores",
+    "Subset": "_analyses.subsets",
     "Table": "table",
     "TableError": "table",
     "compare": "_compare",

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from condbias._analyses.group_summary import GroupSummary, group_summary
 from condbias._consensus import consensus
-from condbias._data import Data
-from condbias._fit import Fit, additive_twin
-from condbias._group_summary import GroupSummary, group_summary
+from condbias._display.tabular import Tabular, html_paragraph
 from condbias._inputs import positive_number
-from condbias._tabular import Tabular, html_paragraph
+from condbias._results.data import Data
+from condbias._results.fit import Fit, additive_twin
 from condbias._types import Array, Figure, Flags, Floats, Positions
 
 # For normal data: the deviation is 1.4826 MAD, and the median's variance is π/2 times the mean's.

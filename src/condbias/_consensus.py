@@ -5,11 +5,12 @@ from __future__ import annotations
 from functools import cache
 from typing import Any, Literal
 
-from condbias._fit import Fit
 from condbias._inputs import Units, choice, factorize, worker_count
 from condbias._prior import Prior
-from condbias._problem import Settings, make_settings
-from condbias._stratified import StratifiedProblem
+from condbias._problems.base import Settings, make_settings
+from condbias._problems.dense import dense_problem
+from condbias._problems.stratified import StratifiedProblem
+from condbias._results.fit import Fit
 from condbias._types import Floats
 
 
@@ -82,8 +83,6 @@ def consensus(
     error, lower, upper = units.rows(error, "error"), units.rows(lower, "lower"), units.rows(upper, "upper")
     if covariance is None:
         return fit_independent(units, error, lower, upper, group, labels, settings, prior, workers)
-    from condbias._dense import dense_problem
-
     common = {"lower": lower, "upper": upper, "settings": settings, "prior": prior}
     problem = dense_problem(units, covariance, None, labels, common | {"workers": worker_count(workers)})
     return Fit(problem, units.pending)

@@ -6,12 +6,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from condbias._fit import Fit
 from condbias._inputs import Units, as_labels, as_numbers, choice, worker_count
-from condbias._linear import LinearProblem
 from condbias._prior import Prior
-from condbias._problem import Problem, make_settings
-from condbias._stratified import StratifiedProblem
+from condbias._problems.base import Problem, make_settings
+from condbias._problems.dense import dense_problem
+from condbias._problems.linear import LinearProblem
+from condbias._problems.stratified import StratifiedProblem
+from condbias._results.fit import Fit
 from condbias._types import Array, Positions
 
 MOST_COLUMNS = 5000
@@ -88,8 +89,6 @@ def predict(
 
     problem: Problem
     if covariance is not None:
-        from condbias._dense import dense_problem
-
         return Fit(dense_problem(units, covariance, design, labels, common), units.pending)
     common.update(units.describe(labels), coefficients=design.shape[2])
     # One column without bounds is quickest by QR. Otherwise strata save a factor of p², or of the bounds.

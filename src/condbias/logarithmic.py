@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from condbias import Fit, Prior
-from condbias._rounding import rounded
+from condbias._display.rounding import rounded
 from condbias._scaled import LOGARITHM, ScaledFit, fit_on_scale
 
 __all__ = ["LogarithmicFit", "consensus"]

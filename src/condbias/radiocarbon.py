@@ -12,8 +12,8 @@ from typing import Any, Literal
 import numpy as np
 
 from condbias import Fit, Prior
+from condbias._display.rounding import rounded
 from condbias._kernels.scales import DETECTION_ERRORS, LIBBY_MEAN_LIFE
-from condbias._rounding import rounded
 from condbias._scaled import FRACTION, ScaledFit, fit_on_scale, plain
 from condbias._types import Figure
 

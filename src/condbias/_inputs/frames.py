@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from condbias._text import quote
+from condbias._display.text import quote
 from condbias._types import Array
 
 

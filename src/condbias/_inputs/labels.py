@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from condbias._display.text import quote
 from condbias._inputs.frames import check_index, is_masked, is_pandas_null
 from condbias._kernels.labels import number_labels
-from condbias._text import quote
 from condbias._types import Array, Flags, Positions
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from condbias._display.text import quote
 from condbias._inputs.frames import is_masked, is_pandas, is_pandas_null
 from condbias._kernels.figures import LIMIT
-from condbias._text import quote
 from condbias._types import Array
 
 _REAL = "dfe?" + np.typecodes["AllInteger"]

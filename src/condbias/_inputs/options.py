@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from condbias._display.text import quote
 from condbias._inputs.numbers import as_numbers
 from condbias._kernels.figures import LIMIT
-from condbias._text import quote
 
 
 def choice(given: Any, name: str, options: tuple[str, ...]) -> str:

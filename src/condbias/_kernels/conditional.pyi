@@ -1,4 +1,4 @@
-from condbias._problem import Problem
+from condbias._problems.base import Problem
 from condbias._types import Flags, Floats, Poll
 
 def of_strata(

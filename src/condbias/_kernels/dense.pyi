@@ -1,4 +1,4 @@
-from condbias._problem import Deletions, Problem
+from condbias._problems.base import Deletions, Problem
 from condbias._types import Array, Floats, Poll
 
 def symmetrise(matrix: Floats) -> tuple[int, int] | None: ...

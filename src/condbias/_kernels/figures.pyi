@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from condbias._problem import Problem
+from condbias._problems.base import Problem
 from condbias._types import Array
 
 COLUMN_NAMES: tuple[str, ...]

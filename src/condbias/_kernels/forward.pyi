@@ -1,4 +1,4 @@
-from condbias._forward import SearchModel
+from condbias._analyses.forward import SearchModel
 from condbias._types import Array, Poll, Positions
 
 def run(

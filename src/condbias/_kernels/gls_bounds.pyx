@@ -4,19 +4,19 @@ from libc.math cimport NAN, exp, sqrt
 from libc.string cimport memcpy, memset
 
 from condbias._kernels.bounds cimport Bound, read_limits
-from condbias._kernels.cluster cimport Cluster, Moments, few_moments, pairwise_moments
+from condbias._kernels.cluster cimport Cluster, Moments, pairwise_moments
 from condbias._kernels.figures cimport NOT_CONVERGED, reciprocal
 from condbias._kernels.gls cimport Inputs, Model, Regression, predict_others
 from condbias._kernels.gls_deletions cimport Plan, Shares, apply_root, plan_of
 from condbias._kernels.gls_solver cimport WITH_ADDED_SCATTER, WITH_PREDICTIONS, WITH_RISK, WITH_VARIANCE, Limits
 from condbias._kernels.job cimport allocate, doubles, fill, row, spend
-from condbias._kernels.latent cimport Latent, open_latent, solve_latent
+from condbias._kernels.latent cimport Latent, open_latent, solve_latent, sum_moments
 from condbias._kernels.matrices cimport (
     ADD, FULL, LEFT_UPPER, SET, Matrix, add_multiple, at, corner, multiply, stride_for, transposed,
 )
-from condbias._kernels.propagation cimport Site, propagate
+from condbias._kernels.propagation cimport Site
+from condbias._kernels.roots cimport NUDGE, inherited_variance
 from condbias._kernels.sums cimport dot
-from condbias._kernels.vecmath cimport at_least
 
 
 # What the lanes share after one deletion.
@@ -168,32 +168,15 @@ cdef int solve_afresh(Solver* solver, Py_ssize_t lane, bint with_risk, Outcomes*
     return 0
 
 
-cdef int moments_at(Latent* latent, double tau, Moments* total) except -1 nogil:
-    """Of a joint problem that has been solved, at another sigma. Each unit has a variable of its own."""
-    cdef Moments moments
-    cdef Py_ssize_t c
-    total[0] = Moments(0.0, 0.0, 0.0)
-    for c in range(latent.cluster_count):
-        if latent.clusters[c].count > 2:
-            propagate(latent.job, &latent.clusters[c], tau, False, latent.sites, latent.work, &moments)
-        elif latent.clusters[c].count:
-            few_moments(&latent.grid, &latent.clusters[c], tau, &moments)
-        else:
-            continue
-        total.excess += moments.excess
-        total.target += moments.target
-    return 0
-
-
 cdef int find_added_scatter(Latent* latent, double* added) except -1 nogil:
     """Under censoring the consensus moves with sigma, so it inherits some of sigma's variance."""
-    cdef double step = 1e-4, tau = reciprocal(latent.scale)
+    cdef double tau = reciprocal(latent.scale)
     cdef Moments here, moved
-    moments_at(latent, tau, &here)
-    moments_at(latent, tau * exp(step), &moved)
-    cdef double slope = (moved.target - here.target) * tau / step
-    cdef double curvature = at_least(2.0 * latent.rss * tau * tau + (moved.excess - here.excess) / step, latent.dof)
-    added[0] = (slope * latent.sigma) ** 2 / (latent.risk * curvature)
+    sum_moments(latent, latent.scale, True, False, &here)
+    sum_moments(latent, latent.scale * exp(-NUDGE), True, False, &moved)
+    added[0] = inherited_variance(
+        latent.rss, latent.dof, latent.sigma, tau, moved.target - here.target, moved.excess - here.excess,
+    ) / latent.risk
     return 0
 
 

@@ -71,12 +71,13 @@ cdef int factorise_members(const Model* model, const Regression* fit, Plan* plan
     """Returns whether P_II keeps enough of the members' precision."""
     cdef Py_ssize_t a, b, count = plan.count
     cdef const Py_ssize_t* places = plan.places
-    cdef double left, kept = 1.0
+    # A deletion that leaves no degree of freedom has no standard error to dwarf the digits that it loses.
+    cdef double left, kept = 1.0, least = CANCELLED if model.exact - count > model.inputs.p else 0.125
     if count == 1:
         plan.precision = exact_precision(model, places[0], places[0])
         left = plan.precision - projected(model, fit, places[0], places[0])
         plan.root.data[0] = 1.0 / sqrt(left)
-        return left >= CANCELLED * plan.precision
+        return left >= least * plan.precision
     for a in range(count):
         fill(at(block, a, 0), count + 3, 0.0)
         fill(at(plan.root, a, 0), count + 3, 0.0)
@@ -89,7 +90,7 @@ cdef int factorise_members(const Model* model, const Regression* fit, Plan* plan
     for a in range(count):
         kept *= (at(plan.root, a, a)[0] / at(block, a, a)[0]) ** 2
     invert(model.inputs.job, plan.root, count, model.inputs.work)
-    return kept >= CANCELLED
+    return kept >= least
 
 
 cdef Plan* make_plan(Planner* planner, int which, Py_ssize_t number) except NULL nogil:

@@ -102,11 +102,16 @@ cdef inline const unsigned char* flag_row(Flags flags, Py_ssize_t replicate) noe
     return flags.data + replicate * flags.stride
 
 
+cdef inline void fetch(const double* array, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    """Starts to bring these entries into the cache. They may lie past the end of the array."""
+    cdef Py_ssize_t line
+    for line in range((count + 7) // 8):
+        prefetch(<size_t>array + 8 * first + 64 * line)
+
+
 cdef inline void read_ahead(const double* numbers, Py_ssize_t count) noexcept nogil:
     """Asks for as many numbers a page further on, which the processor does not do by itself."""
-    cdef Py_ssize_t i
-    for i in range((min(count, 512) + 7) // 8):
-        prefetch(<size_t>numbers + 4096 + 64 * i)
+    fetch(numbers, 512, min(count, 512))
 
 
 cdef inline void copy_ahead(double* target, const double* source, Py_ssize_t count) noexcept nogil:

@@ -8,7 +8,7 @@ from condbias._kernels.figures cimport reciprocal, scale_of, sigma_of
 from condbias._kernels.job cimport allocate, spend
 from condbias._kernels.posterior cimport integrate, predict_bounds
 from condbias._kernels.quadrature cimport REACH, Factor, bound_factor
-from condbias._kernels.roots cimport ScaleEquation, find_root, scale_balance, solve_scale
+from condbias._kernels.roots cimport NUDGE, ScaleEquation, find_root, inherited_variance, scale_balance, solve_scale
 from condbias._kernels.strata cimport Stratum
 from condbias._kernels.vecmath cimport at_least, at_most
 
@@ -176,14 +176,12 @@ cdef double centre_of(const JointSpace* space, double* information, double* exce
 cdef int find_added_scatter(JointSpace* space, double* added) except -1 nogil:
     """Under censoring the consensus moves with sigma, so it inherits some of sigma's variance. Spoils the solution."""
     cdef Model* model = space.model
-    cdef double step = 1e-4, tau = reciprocal(model.scale), information, excess, moved_information, moved_excess
+    cdef double tau = reciprocal(model.scale), information, excess, moved_information, moved_excess
     cdef double centre = centre_of(space, &information, &excess)
     space.grid.detailed = False
-    integrate_strata(space, tau * exp(step), False, &moved_excess)
-    cdef double slope = (centre_of(space, &moved_information, &moved_excess) - centre) * tau / step
-    # The likelihood's curvature in log sigma is at least dof at its maximum, but the floor may hold sigma elsewhere.
-    cdef double curvature = at_least(2.0 * model.rss * tau * tau + (moved_excess - excess) / step, model.dof)
-    added[0] = information * (slope * model.sigma) ** 2 / curvature
+    integrate_strata(space, tau * exp(NUDGE), False, &moved_excess)
+    cdef double moved = centre_of(space, &moved_information, &moved_excess) - centre
+    added[0] = information * inherited_variance(model.rss, model.dof, model.sigma, tau, moved, moved_excess - excess)
     return 0
 
 

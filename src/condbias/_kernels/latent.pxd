@@ -1,7 +1,7 @@
 # Any model, reduced to bounded units and a target that load on independent standard normals.
 
 from condbias._kernels.bounds cimport Bound
-from condbias._kernels.cluster cimport Cluster
+from condbias._kernels.cluster cimport Cluster, Moments
 from condbias._kernels.figures cimport Settings
 from condbias._kernels.job cimport Job
 from condbias._kernels.propagation cimport Site
@@ -42,4 +42,5 @@ cdef struct Latent:
 cdef int open_latent(
     Latent* latent, Job* job, Settings settings, Py_ssize_t dimension, Py_ssize_t count,
 ) except -1 nogil
+cdef int sum_moments(Latent* latent, double scale, bint final, bint with_risk, Moments* total) except -1 nogil
 cdef int solve_latent(Latent* latent, bint with_risk) except -1 nogil

@@ -1,5 +1,5 @@
-from condbias._linear import LinearProblem
-from condbias._problem import Deletions
+from condbias._problems.base import Deletions
+from condbias._problems.linear import LinearProblem
 from condbias._types import Array, Pending, Poll
 
 def run(

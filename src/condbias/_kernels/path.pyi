@@ -1,5 +1,5 @@
-from condbias._problem import Problem
-from condbias._stratified import StratifiedProblem
+from condbias._problems.base import Problem
+from condbias._problems.stratified import StratifiedProblem
 from condbias._types import Array, Floats, Poll, Positions
 
 def leaders(problem: Problem, biases: Floats, count: int, poll: Poll) -> Positions: ...

@@ -1,8 +1,5 @@
 # Least squares by Householder reflections, a tile of rows at a time. R is upper triangular, stored by rows.
 
-from condbias._kernels.job cimport prefetch
-
-
 cdef enum:
     TILE = 256
     TILE_STRIDE = 264  # between a tile's columns; a power of two would crowd them into a few cache sets
@@ -30,13 +27,6 @@ cdef double cholesky(double* matrix, Py_ssize_t size, Py_ssize_t stride) noexcep
 
 cdef inline Py_ssize_t padded(Py_ssize_t rows) noexcept nogil:
     return (rows + STRIP - 1) & -STRIP
-
-
-cdef inline void fetch(const double* array, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
-    """Starts to bring these entries into the cache. They may lie past the end of the array."""
-    cdef Py_ssize_t line
-    for line in range((count + 7) // 8):
-        prefetch(<size_t>array + 8 * first + 64 * line)
 
 
 cdef inline void solve_transposed(const double* r, Py_ssize_t size, Py_ssize_t stride, double* x) noexcept nogil:

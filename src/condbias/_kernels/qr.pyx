@@ -2,7 +2,7 @@
 
 from libc.math cimport fabs, sqrt
 
-from condbias._kernels.job cimport Doubles, fill
+from condbias._kernels.job cimport Doubles, fetch, fill
 from condbias._kernels.packs cimport PACK, Pack, load, store, total_of, zeros
 
 

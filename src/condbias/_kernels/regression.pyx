@@ -8,10 +8,10 @@ from condbias._kernels.bounds cimport is_bounded
 from condbias._kernels.figures cimport (
     BAD_DESIGN, BAD_ERROR, BAD_TARGET, LARGEST, OK, in_range, settings_of, usable_variance,
 )
-from condbias._kernels.job cimport allocate, doubles, fill, flag_row, flags_of, row, rows_of, spend
+from condbias._kernels.job cimport allocate, doubles, fetch, fill, flag_row, flags_of, row, rows_of, spend
 from condbias._kernels.packs cimport PACK, Pack, load, store, zeros
 from condbias._kernels.qr cimport (
-    TILE, TILE_STRIDE, Conditioning, absorb_design, absorb_values, conditioning_of, fetch, padded, solve_transposed,
+    TILE, TILE_STRIDE, Conditioning, absorb_design, absorb_values, conditioning_of, padded, solve_transposed,
     solve_upper, whiten_design, whiten_values,
 )
 from condbias._kernels.sums cimport dot

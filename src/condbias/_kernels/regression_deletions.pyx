@@ -5,11 +5,11 @@ from libc.string cimport memcpy, memset
 
 from condbias._kernels.bounds cimport is_bounded
 from condbias._kernels.figures cimport BIAS, COLUMN_COUNT, NOT_CONVERGED, OK, sigma_of
-from condbias._kernels.job cimport doubles, fill, indices, spend
+from condbias._kernels.job cimport doubles, fetch, fill, indices, spend
 from condbias._kernels.latent cimport open_latent, solve_latent
 from condbias._kernels.prediction cimport report_outcome
 from condbias._kernels.propagation cimport Site
-from condbias._kernels.qr cimport TILE, cholesky, fetch, solve_transposed
+from condbias._kernels.qr cimport TILE, cholesky, solve_transposed
 from condbias._kernels.regression cimport (
     downdate_holds, factorise, fitted_value, next_whitened, residuals_of, spend_on,
 )

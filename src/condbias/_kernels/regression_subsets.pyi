@@ -1,5 +1,5 @@
-from condbias._linear import LinearProblem
-from condbias._subsets.result import Found
+from condbias._analyses.subsets.result import Found
+from condbias._problems.linear import LinearProblem
 from condbias._types import Poll, Positions
 
 def run(

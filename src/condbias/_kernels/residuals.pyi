@@ -1,5 +1,5 @@
-from condbias._linear import LinearProblem
-from condbias._stratified import StratifiedProblem
+from condbias._problems.linear import LinearProblem
+from condbias._problems.stratified import StratifiedProblem
 from condbias._types import Array, Floats, Poll
 
 COLUMN_NAMES: tuple[str, ...]

@@ -5,6 +5,12 @@ from libc.math cimport INFINITY, NAN, exp, fabs, log, sqrt
 from condbias._kernels.vecmath cimport at_least, at_most
 
 
+cdef extern from *:
+    """
+    #define CONDBIAS_NUDGE 1e-4
+    """
+    const double NUDGE "CONDBIAS_NUDGE"
+
 # Writes its value, which may be NaN, through the last argument.
 ctypedef int (*Function)(void* context, double x, double* value) except -1 nogil
 
@@ -57,6 +63,15 @@ cdef inline int scale_balance(void* context, double log_tau, double* value) exce
     value[0] = log(at_least(equation.rss * tau * tau + excess + equation.bounds, 1e-300)
                    / (equation.dof + equation.bounds))
     return 0
+
+
+cdef inline double inherited_variance(
+    double rss, double dof, double sigma, double tau, double moved_centre, double moved_excess,
+) noexcept nogil:
+    """What sigma's uncertainty adds to a consensus's variance, from the moves as log tau rises by NUDGE."""
+    # The likelihood's curvature in log sigma is at least dof at its maximum, but the floor may hold sigma elsewhere.
+    cdef double curvature = at_least(2.0 * rss * tau * tau + moved_excess / NUDGE, dof)
+    return (moved_centre / NUDGE * tau * sigma) ** 2 / curvature
 
 
 cdef inline int solve_scale(

@@ -1,5 +1,5 @@
-from condbias._problem import Deletions
-from condbias._stratified import StratifiedProblem
+from condbias._problems.base import Deletions
+from condbias._problems.stratified import StratifiedProblem
 from condbias._types import Array, Floats, Pending, Poll
 
 SUMMARY_SIZE: int

@@ -1,5 +1,5 @@
-from condbias._stratified import StratifiedProblem
-from condbias._subsets.result import Found
+from condbias._analyses.subsets.result import Found
+from condbias._problems.stratified import StratifiedProblem
 from condbias._types import Floats, Poll, Positions
 
 def push_means(

@@ -2,9 +2,9 @@
 
 from libc.math cimport sqrt
 
-from condbias._kernels.job cimport allocate, doubles, fill
+from condbias._kernels.job cimport allocate, doubles, fetch, fill
 from condbias._kernels.packs cimport PACK, Pack, load, magnitudes, store, total_of, zeros
-from condbias._kernels.qr cimport TILE_STRIDE, fetch, padded
+from condbias._kernels.qr cimport TILE_STRIDE, padded
 
 
 cdef extern from *:

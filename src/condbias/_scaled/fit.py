@@ -8,22 +8,22 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from condbias._data import Data
-from condbias._figures import quietly
-from condbias._fit import Fit
-from condbias._group_summary import GroupSummary, group_summary
+from condbias._analyses.group_summary import GroupSummary, group_summary
 from condbias._inputs import check_index
+from condbias._results.data import Data
+from condbias._results.figures import quietly
+from condbias._results.fit import Fit
 from condbias._scaled.results import ScaledFigures, ScaledInfluence, scaled_path, scaled_scores
 from condbias._scaled.scale import Results, Scale
 from condbias._types import Figure, Floats
 
 if TYPE_CHECKING:
-    from condbias._calibration import Calibration
-    from condbias._forward import ForwardSearch
-    from condbias._overview import Overview
-    from condbias._path import DeletionPath
-    from condbias._scores import Scores
-    from condbias._subsets import Subset
+    from condbias._analyses.calibration import Calibration
+    from condbias._analyses.forward import ForwardSearch
+    from condbias._analyses.path import DeletionPath
+    from condbias._analyses.scores import Scores
+    from condbias._analyses.subsets import Subset
+    from condbias._display.overview import Overview
 
 
 class ScaledFit(ScaledFigures, ABC):

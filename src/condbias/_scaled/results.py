@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from condbias._fit import Fit
-from condbias._influence import Influence
+from condbias._display.tabular import Tabular
+from condbias._results.fit import Fit
+from condbias._results.influence import Influence
 from condbias._scaled.scale import Scale
-from condbias._tabular import Tabular
 from condbias._types import Array, Figure, Floats, Positions
 
 if TYPE_CHECKING:
-    from condbias._path import DeletionPath
+    from condbias._analyses.path import DeletionPath
+    from condbias._analyses.scores import Scores
     from condbias._scaled.fit import ScaledFit
-    from condbias._scores import Scores
 
 # What decides whether an estimate can be stated in the user's units, and as what.
 _STATED = ("estimate", "std_error")

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from condbias._consensus import consensus_settings, fit_independent
-from condbias._failures import stated_cause
-from condbias._fit import Fit
+from condbias._display.text import quote
 from condbias._inputs import Units
 from condbias._kernels.scales import OLDEST_AGE, Mapping
 from condbias._prior import Prior
-from condbias._text import quote
+from condbias._results.failures import stated_cause
+from condbias._results.fit import Fit
 from condbias._types import Flags, Floats
 
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from condbias._analyses.subsets.result import Found, Subset
 from condbias._inputs import as_numbers, choice
 from condbias._scaled.results import distance
-from condbias._subsets.result import Found, Subset
 from condbias._types import Floats
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import condbias as cb
-from condbias._rounding import rounded
+from condbias._display.rounding import rounded
 from condbias.cli.sample import Sample
 from condbias.cli.tables import RESULT
 from condbias.cli.wording import with_flags

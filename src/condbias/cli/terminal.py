@@ -12,8 +12,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from condbias._tabular import format_columns
-from condbias._text import printable
+from condbias._display.tabular import format_columns
+from condbias._display.text import printable
 from condbias.report.content import Analysis, Section
 
 _WIDTH = 80

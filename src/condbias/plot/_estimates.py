@@ -15,8 +15,7 @@ from condbias.plot._checks import require
 from condbias.plot._text import PLAIN, tame
 
 if TYPE_CHECKING:
-    from condbias import DeletionPath, Subset
-    from condbias._compare import Comparison
+    from condbias import Comparison, DeletionPath, Subset
 
 _MOST_MEMBERS = 12
 

@@ -14,9 +14,7 @@ from condbias.plot._checks import require
 from condbias.plot._text import MOST_CALLOUTS, call_out, tame
 
 if TYPE_CHECKING:
-    from condbias import Calibration, Fit, Influence
-    from condbias._scaled.fit import ScaledFit
-    from condbias._scaled.results import ScaledInfluence
+    from condbias import Calibration, Fit, Influence, ScaledFit, ScaledInfluence
 
 # Markers of many sizes are slow to draw, and beyond the most influential they are all dots.
 _MOST_SIZED = 2000

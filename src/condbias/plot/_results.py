@@ -17,9 +17,7 @@ from condbias.plot._checks import require
 from condbias.plot._text import MOST_CALLOUTS, call_out, tame
 
 if TYPE_CHECKING:
-    from condbias import Fit
-    from condbias._data import Data
-    from condbias._scaled.fit import ScaledFit
+    from condbias import Data, Fit, ScaledFit
     from condbias._types import Flags, Floats
 
 _COLOURS = (style.BLUE, style.YELLOW, style.RED, "#000000", "#6699CC", "#117733", "#999999")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from condbias._rounding import rounded
+from condbias._display.rounding import rounded
 
 _WITHOUT_UNITS = {
     "zeta": "z.2f",

@@ -7,7 +7,7 @@ from importlib.resources import files
 from pathlib import PurePath
 
 from condbias import __version__
-from condbias._text import printable
+from condbias._display.text import printable
 from condbias.report.content import Analysis, Column, Plot, Run, Section
 from condbias.report.figures import data_url
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from condbias._text import printable
+from condbias._display.text import printable
 
 Cell = dict[str, Any]
 

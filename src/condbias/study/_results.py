@@ -5,7 +5,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from condbias._tabular import Tabular
+from condbias._display.tabular import Tabular
 from condbias._types import Array
 
 Row = dict[str, Any]

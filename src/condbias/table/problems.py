@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import islice
 
-from condbias._text import printable
+from condbias._display.text import printable
 
 _SHOWN_PER_CAUSE = 20
 _SHOWN_IN_ALL = 100

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from condbias._tabular import Tabular, format_columns
+from condbias._display.tabular import Tabular, format_columns
 from condbias._types import Array, Floats, Positions
 from condbias.table.problems import quote
 

@@ -8,8 +8,8 @@ import sys
 import zipfile
 from collections.abc import Collection
 
+from condbias._display.text import printable
 from condbias._kernels.delimited import Delimited
-from condbias._text import printable
 from condbias.table import _sheet_reader, limits, names
 from condbias.table.cells import holds_number
 from condbias.table.problems import TableError, listing, option, quote

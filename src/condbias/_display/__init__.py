@@ -1,0 +1,1 @@
+"""Text and tables for people to read."""

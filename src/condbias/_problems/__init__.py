@@ -1,0 +1,1 @@
+"""Checked inputs of each kind of model, and how their figures are asked of the kernels."""

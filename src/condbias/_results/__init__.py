@@ -1,0 +1,1 @@
+"""A fit and its deletions, as users see them."""
