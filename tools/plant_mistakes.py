@@ -10,8 +10,8 @@ from pathlib import Path
 
 KERNELS = Path(__file__).parents[1] / "src" / "condbias" / "_kernels"
 FITS = ["test_worked_example.py", "test_large_tables.py", "test_real_data.py", "test_edge_cases.py"]
-CONSENSUS, SHORTCUTS = ["test_patterns.py", "test_plain_means.py"]
-PREDICT = [*FITS, "test_consensus_oracle.py"], [*FITS, "test_predict_oracle.py"]
+SHORTCUTS = ["test_patterns.py", "test_plain_means.py"]
+CONSENSUS, PREDICT = [*FITS, "test_consensus_oracle.py"], [*FITS, "test_predict_oracle.py"]
 
 # The mistake, the file, the right text, the wrong text, and the tests that should notice.
 MISTAKES = [
