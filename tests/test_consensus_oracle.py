@@ -1,10 +1,12 @@
 """`consensus` against the oracle."""
 
 import comparison as compare
+import numpy as np
 import pytest
 import strategies as some
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy import nan
 
 pytestmark = pytest.mark.parametrize("method", some.METHODS)
 
@@ -66,3 +68,13 @@ def test_conditional_biases(method, data, rng):
     problem = data.draw(some.consensus_problems(method, others=some.EXACT_ONLY))
     positions = rng.permutation(problem.exact)[: data.draw(st.integers(1, 6))].tolist()
     compare.check_biases(problem, positions, rng.normal(size=len(problem.oracle().coef)))
+
+
+@pytest.mark.parametrize("far", [2.5e15, -1e18])
+def test_a_precise_bound_that_is_beyond_the_digits_of_the_exact_result(method, far):
+    rows = {"value": [far, nan], "error": [6e5, 3e-3], "lower": [nan, -2e5], "upper": [nan, -1e5]}
+    problem = some.Problem(
+        "consensus", {name: np.array(row) for name, row in rows.items()} | {"method": method}
+    )
+    compare.check_fit(problem)
+    compare.check_influence(problem)

@@ -60,6 +60,7 @@ cdef struct Stratum:
     double drift    # and over the unobserved ones
     double mean     # of the coefficient less `origin`, once solved
     double anchor   # near the posterior mode
+    double pivot    # the origin to use when the model is `pivoted`
 
 
 cdef struct Model:
@@ -84,12 +85,14 @@ cdef struct Model:
     double scale
     double solved_sigma  # from an earlier evaluation of the same fit, or NaN
     bint converged
+    bint pivoted     # whether bounded strata are measured from their modes, rather than from their exact units
     bint rugged      # whether the likelihood may have several maxima in sigma
 
 
 cdef int open_model(Model* model, Job* job, object problem) except -1
 cdef int gather(Model* model, Py_ssize_t replicate, Py_ssize_t* culprit) except -1 nogil
 cdef void keep(Model* model, Py_ssize_t replicate, const Py_ssize_t* sets, Py_ssize_t deleted) noexcept nogil
+cdef void pivot(Model* model) noexcept nogil
 cdef int weigh(Model* model, double extra_variance, bint with_prior) except -1 nogil
 
 

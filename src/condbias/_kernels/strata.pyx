@@ -239,6 +239,8 @@ cdef void sum_exact(Model* model, Stratum* stratum, bint with_prior) noexcept no
         members.kept[last] = with_prior
         members.weight[last], members.counted[last] = with_prior / members.variance[last], 0.0
     cdef Summary summary = summarise(members.value + first, members.weight + first, count)
+    if model.pivoted and stratum.pivot == stratum.pivot:
+        summary.origin, summary.shift = stratum.pivot, (summary.origin - stratum.pivot) + summary.shift
     stratum.origin, stratum.rss = summary.origin, summary.rss
     stratum.block.shift, stratum.block.information = summary.shift, summary.information
     stratum.exact_count = dot(members.exact + first, members.kept + first, count)
@@ -295,6 +297,14 @@ cdef void sum_pending(Model* model, Stratum* stratum) noexcept nogil:
         bounded_share += unit.share
     model.bound_count += stratum.block.count
     stratum.share = stratum.counted + stratum.drift + bounded_share
+
+
+cdef void pivot(Model* model) noexcept nogil:
+    """For bounds that pin a coefficient so far from its exact units that no double near there resolves it."""
+    cdef Py_ssize_t k
+    for k in range(model.stratum_count):
+        model.strata[k].pivot = model.strata[k].origin + model.strata[k].anchor if model.strata[k].block.count else NAN
+    model.pivoted = True
 
 
 cdef int weigh(Model* model, double extra_variance, bint with_prior) except -1 nogil:

@@ -28,7 +28,7 @@ from condbias._kernels.reports cimport (
     baseline_of, doubt_cancelled, report, report_predictions, scatter_at, status_at,
 )
 from condbias._kernels.roots cimport find_root
-from condbias._kernels.strata cimport Model, Stratum, gather, keep, open_model, weigh
+from condbias._kernels.strata cimport Model, Stratum, gather, keep, open_model, pivot, weigh
 from condbias._kernels.sums cimport Summary
 
 from condbias._kernels.figures import COLUMN_NAMES
@@ -78,10 +78,15 @@ cdef int solve(Run* run, double extra_variance, bint with_prior, Wants wants, bi
     """Fits the units that are kept, into `run.fit`."""
     cdef Model* model = &run.model
     cdef Py_ssize_t k
+    model.converged, model.pivoted, model.rugged = True, False, False
     weigh(model, extra_variance, with_prior)
     cdef bint integrating = model.settings.joint and model.bound_count > 0
-    model.converged, model.rugged = True, False
     if integrating:
+        solve_joint(&run.joint, model, wants, predicting)
+    if not model.converged:
+        pivot(model)
+        weigh(model, extra_variance, with_prior)
+        model.converged = True
         solve_joint(&run.joint, model, wants, predicting)
     set_reference(model, &run.joint)
     for k in range(model.stratum_count + 1):
@@ -236,7 +241,7 @@ cdef int report_deletions(Run* run, Py_ssize_t replicate) except -1 nogil:
         for c in range(count):
             report_refit(run, replicate, run.additive.doubted[c], &whole)
         return 0
-    if model.settings.additive or whole.offset != whole.offset:
+    if model.settings.additive or model.pivoted or whole.offset != whole.offset:
         for c in range(run.output.width):
             report_refit(run, replicate, c, &whole)
         return 0
