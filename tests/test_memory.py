@@ -34,9 +34,13 @@ def test_a_view_keeps_its_memory_from_being_reused():
     assert_array_equal(view, before)
 
 
-def test_a_large_fit_pickles():
-    fit = cb.consensus(values(4000))
-    assert_array_equal(pickle.loads(pickle.dumps(fit)).influence().bias, fit.influence().bias)
+@pytest.mark.parametrize("protocol", [1, pickle.HIGHEST_PROTOCOL])
+@pytest.mark.parametrize("consensus", [cb.consensus, cb.radiocarbon.consensus])
+def test_a_large_fit_and_its_influence_pickle(consensus, protocol):
+    fit = consensus(values(4000))
+    loaded, influence = pickle.loads(pickle.dumps((fit, fit.influence()), protocol))
+    assert_array_equal(loaded.influence().bias, fit.influence().bias)
+    assert_array_equal(influence.bias, fit.influence().bias)
 
 
 def test_a_collection_frees_the_spare_memory(traced):

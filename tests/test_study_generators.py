@@ -111,3 +111,9 @@ def test_a_population_takes_the_users_x():
 def test_bad_options(generator, options, message):
     with pytest.raises(ValueError, match=message):
         generator(1, 10, **options)
+
+
+@pytest.mark.parametrize("bad", [{"units": ["a"] * 40}, {"rng": "x"}, {"side": np.array(["lower", "upper"])}])
+def test_an_argument_of_the_wrong_kind_is_named(bad):
+    with pytest.raises(ValueError, match=f"^{next(iter(bad))} must be"):
+        population(**{"rng": 1, "size": 3} | bad)

@@ -29,6 +29,10 @@ class Tabular(ABC):
     def columns(self) -> dict[str, Array]:
         """The columns by name, each of shape (rows,) or, in a batch, (replicates, rows)."""
 
+    def __getstate__(self) -> object:
+        """The oldest pickle protocols take a class with slots only if it defines this."""
+        return super().__getstate__()
+
     def to_pandas(self) -> Any:
         """The table as a new DataFrame. A batch is in long form, with a `replicate` column."""
         try:

@@ -40,7 +40,7 @@ class Settings(NamedTuple):
     prior_rss: float
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Deletions:
     """`count` deletions: of each unit in turn, or of the units that share each number in `sets`."""
 

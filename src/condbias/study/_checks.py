@@ -4,6 +4,8 @@ import math
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 
 def number(name: str, value: Any, minimum: float = -math.inf) -> float:
     if isinstance(value, bool) or not isinstance(value, Real):
@@ -29,5 +31,12 @@ def whole(name: str, value: Any, minimum: float = 1) -> int:
 
 
 def option(name: str, value: Any, *valid: str) -> None:
-    if value not in valid:
+    if not isinstance(value, str) or value not in valid:
         raise ValueError(f"{name} must be {' or '.join(map(repr, valid))}, not {value!r}.")
+
+
+def generator(rng: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise ValueError(f"rng must be a NumPy Generator or a whole number from 0, not {rng!r}.") from None

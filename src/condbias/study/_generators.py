@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from condbias._types import Flags, Floats, Positions
 from condbias.study._censoring import Censoring, Mixture
-from condbias.study._checks import number, option, positive, whole
+from condbias.study._checks import generator, number, option, positive, whole
 
 # Beyond this deviation of logarithms, sizes span more than 1e±20 and were surely meant as a percentage.
 _MAX_LOG_SPREAD = 10
@@ -86,7 +86,7 @@ def intercomparison(
     >>> intercomparison(1, 1000, 57, groups=[40, 6, 11], censored=0.1).value.shape
     (1000, 57)
     """
-    rng = np.random.default_rng(rng)
+    rng = generator(rng)
     shape = size, n = whole("size", size), whole("n", n)
     group_sizes = _group_sizes(groups, n)
     offsets, offset_spread = _technique_offsets(technique_bias, len(group_sizes))
@@ -163,7 +163,7 @@ def population(
     >>> population(1, 1000, units=200, n=30, model="regression").X.shape
     (200, 2)
     """
-    rng = np.random.default_rng(rng)
+    rng = generator(rng)
     option("model", model, "ratio", "regression")
     x = _auxiliary(units, _log_spread("x_spread", x_spread))
     if model == "ratio" and (x <= 0).any():
@@ -220,10 +220,10 @@ def _auxiliary(units: ArrayLike, spread: float) -> Floats:
         # Not drawn: an x shared by one block's replicates alone would make them dependent.
         count = whole("units", units)
         return np.asarray(np.exp(spread * ndtri((np.arange(count) + 0.5) / count)))
-    x = np.array(units, dtype=np.float64)
-    if x.ndim != 1 or not np.isfinite(x).all():
+    x = np.asarray(units)
+    if x.ndim != 1 or x.dtype.kind not in "fiub" or not np.isfinite(x).all():
         raise ValueError("units must be a count, or a one-dimensional array with a finite x for each unit.")
-    return x
+    return x.astype(np.float64)
 
 
 def _pick(rng: np.random.Generator, shape: tuple[int, int], name: str, count: int, minimum: int) -> Flags:
