@@ -7,6 +7,7 @@ import strategies as some
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy import nan
+from oracle.linear import Prior
 
 pytestmark = pytest.mark.parametrize("method", some.METHODS)
 
@@ -78,3 +79,18 @@ def test_a_precise_bound_that_is_beyond_the_digits_of_the_exact_result(method, f
     )
     compare.check_fit(problem)
     compare.check_influence(problem)
+
+
+def test_deleting_the_heaviest_result_beside_a_gross_one_under_a_known_sigma(method):
+    arguments = {
+        "value": np.array([295.574421, 2.42287533e9, nan, 295.513722]),
+        "error": np.array([0.50453647, 0.60571876, 1.83499624, 0.02185037]),
+        "lower": np.array([nan, nan, 295.52126372, nan]),
+        "upper": np.array([nan, nan, 295.54986196, nan]),
+        "method": method,
+        "sigma": 1.0,
+        "prior": Prior(mean=np.array([292.73]), covariance=np.array([1.3e8])),
+    }
+    for scale in np.linspace(0.75, 1, 9):
+        errors = arguments["error"] * [1, 1, 1, scale]
+        compare.check_influence(some.Problem("consensus", arguments | {"error": errors}), [3])

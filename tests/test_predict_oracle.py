@@ -83,3 +83,14 @@ def test_a_vague_bound_beside_one_that_is_missed_by_billions_of_deviations():
         "upper": np.array([4.9e5, nan, nan, nan, nan]),
     }
     compare.check_fit(some.Problem("predict", arguments | {"method": "joint", "sigma": 0.3}))
+
+
+def test_two_bounds_that_are_correlated_to_sixteen_digits():
+    arguments = {
+        "y": np.array([nan, 11.76, -3.546e15, nan, nan]),
+        "X": np.vander([0.2679, -0.7025, -0.7316, -1.354, 0.818], 2),
+        "variance": np.array([0.192, 1.584, 7.859e11, 0.352, 1.092]),
+        "lower": np.array([5818.107, nan, nan, nan, nan]),
+        "upper": np.array([5818.134, nan, nan, nan, -11142.0]),
+    }
+    compare.check_fit(some.Problem("predict", arguments | {"method": "joint", "sigma": 3e9}))

@@ -18,8 +18,10 @@ from condbias._kernels.vecmath cimport at_least, at_most
 # The target as a regression on two standardised units, plus a residual that their bounds leave alone.
 cdef struct Pair:
     double deviation[2]
-    double along   # 1 + their correlation
-    double across  # 1 - their correlation
+    double scale[2]  # their reciprocals
+    double skew[2]   # how much of the units' difference to add to their sum, and of their sum to their difference
+    double along     # 1 + their correlation
+    double across    # 1 - their correlation
     double slope[2]
     double residual
 
@@ -77,32 +79,54 @@ cdef int pairwise_moments(
     return 0
 
 
+cdef inline void combine(const Cluster* cluster, const Pair* pair, Py_ssize_t i, double* both) noexcept nogil:
+    """The sum and the difference of the standardised units' loadings on variable i."""
+    cdef double first = cluster.loadings[i] * pair.scale[0]
+    cdef double second = cluster.loadings[(cluster.count - 1) * cluster.dimension + i] * pair.scale[1]
+    both[0] = (first + second) + pair.skew[0] * (first - second)
+    both[1] = (first - second) + pair.skew[1] * (first + second)
+
+
+cdef void square_up(const Cluster* cluster, Pair* pair, const double* own) noexcept nogil:
+    """The sum and difference are uncorrelated. If one is slight, rounding has mixed in some of the other."""
+    cdef double overlap = (own[0] - own[1]) * (own[0] + own[1]), sums = 0.0, differences = 0.0
+    cdef double both[2]
+    cdef Py_ssize_t i
+    pair.skew[0] = pair.skew[1] = 0.0
+    for i in range(cluster.dimension):
+        combine(cluster, pair, i, both)
+        overlap += both[0] * both[1]
+        sums += both[0] * both[0]
+        differences += both[1] * both[1]
+    if differences > 3.0:
+        pair.skew[0] = -overlap / differences
+    elif sums > 3.0:
+        pair.skew[1] = -overlap / sums
+
+
 cdef void regress_on_pair(const Cluster* cluster, Pair* pair) noexcept nogil:
     """Works on the units' sum and difference, which stay accurate however nearly they are collinear."""
-    cdef Py_ssize_t i, j, d = cluster.dimension
-    cdef const double* first = cluster.loadings
-    cdef const double* second = cluster.loadings + (cluster.count - 1) * d
-    cdef double scale[2]
+    cdef Py_ssize_t i, j
     cdef double own[2]
-    cdef double total, difference, with_total = 0.0, with_difference = 0.0
-    scale[1], own[1] = 0.0, 1.0
+    cdef double both[2]
+    cdef double with_total = 0.0, with_difference = 0.0
+    pair.scale[1], own[1] = 0.0, 1.0
     for j in range(cluster.count):
         pair.deviation[j] = deviation_of(cluster, j)
-        scale[j] = 1.0 / pair.deviation[j]
-        own[j] = cluster.bounds[j].errors[0] * scale[j]
+        pair.scale[j] = 1.0 / pair.deviation[j]
+        own[j] = cluster.bounds[j].errors[0] * pair.scale[j]
+    square_up(cluster, pair, own)
     pair.along = pair.across = 0.5 * dot(own, own, 2) + 1e-30
-    for i in range(d):
-        total, difference = first[i] * scale[0] + second[i] * scale[1], first[i] * scale[0] - second[i] * scale[1]
-        pair.along += 0.5 * total * total
-        pair.across += 0.5 * difference * difference
-        with_total += cluster.drift[i] * total
-        with_difference += cluster.drift[i] * difference
+    for i in range(cluster.dimension):
+        combine(cluster, pair, i, both)
+        pair.along += 0.5 * both[0] * both[0]
+        pair.across += 0.5 * both[1] * both[1]
+        with_total += cluster.drift[i] * both[0]
+        with_difference += cluster.drift[i] * both[1]
     decorrelate(pair, with_total, with_difference, pair.slope)
     pair.residual = (pair.slope[0] * own[0]) ** 2 + (pair.slope[1] * own[1]) ** 2
-    for i in range(d):
-        pair.residual += (
-            cluster.drift[i] - pair.slope[0] * first[i] * scale[0] - pair.slope[1] * second[i] * scale[1]
-        ) ** 2
+    for i in range(cluster.dimension):
+        pair.residual += (cluster.drift[i] - regressed(cluster, pair, i, with_total, with_difference)) ** 2
     for j in range(cluster.count):
         pair.slope[j] += cluster.bounds[j].weight * pair.deviation[j]
 
@@ -111,6 +135,15 @@ cdef inline void decorrelate(const Pair* pair, double total, double difference, 
     """Multiplies a vector, given by its entries' sum and difference, by the inverse correlation matrix."""
     solved[0] = 0.5 * (total / pair.along + difference / pair.across)
     solved[1] = 0.5 * (total / pair.along - difference / pair.across)
+
+
+cdef inline double regressed(
+    const Cluster* cluster, const Pair* pair, Py_ssize_t i, double total, double difference,
+) noexcept nogil:
+    """The mean of variable i, given the standardised units' sum and difference."""
+    cdef double both[2]
+    combine(cluster, pair, i, both)
+    return 0.5 * (both[0] * (total / pair.along) + both[1] * (difference / pair.across))
 
 
 cdef int one_factor_moments(
@@ -167,11 +200,10 @@ cdef int few_moments(Grid* grid, Cluster* cluster, double tau, Moments* out) exc
             2.0 * slope[0] * covariance + slope[1] * t.variance[1]
         )
     out.risk = at_least(out.risk, 0.0) + pair.residual
-    fill(cluster.mean, cluster.dimension, 0.0)
     for j in range(cluster.count):
         cluster.bounds[j].predicted = pair.deviation[j] * t.mean[j] / tau
-        for i in range(cluster.dimension):
-            cluster.mean[i] += cluster.loadings[j * cluster.dimension + i] * pull[j] / (pair.deviation[j] * tau)
+    for i in range(cluster.dimension):
+        cluster.mean[i] = regressed(cluster, &pair, i, t.mean[0] + t.mean[1], t.mean[0] - t.mean[1]) / tau
     return spend(grid.job, 500.0)
 
 

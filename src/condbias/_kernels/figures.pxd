@@ -99,6 +99,11 @@ cdef inline double sigma_of(double rss, double dof, Settings settings) noexcept 
     return settings.sigma if settings.sigma == settings.sigma else estimated
 
 
+cdef inline bint dwarfs_sigma(double chi2, Settings settings) noexcept nogil:
+    """Whether results scatter so far beyond a given sigma that their rounding rivals the standard error."""
+    return chi2 > 1e6 * settings.sigma * settings.sigma
+
+
 cdef inline double floor_of(Settings settings) noexcept nogil:
     """The least scale that a consensus is allowed: that of its quoted errors."""
     return 1.0 if settings.quoted and settings.sigma != settings.sigma else 0.0

@@ -8,7 +8,7 @@ from libc.math cimport NAN
 from libc.stdint cimport uint64_t
 
 from condbias._kernels.downdates cimport Downdate
-from condbias._kernels.figures cimport BIAS, DOF, ESTIMATE, SIGMA, Settings, sigma_of
+from condbias._kernels.figures cimport BIAS, DOF, ESTIMATE, SIGMA, Settings, dwarfs_sigma, sigma_of
 from condbias._kernels.hazards cimport EDGE, Series, hazard, series_near, serves, sum_series
 from condbias._kernels.job cimport spend
 from condbias._kernels.packs cimport PACK, load, store
@@ -50,7 +50,7 @@ cdef inline double mean_of(const Group* group, const Solution* solution) noexcep
 
 
 cdef inline bint solve(Pattern* pattern, Solution* solution) noexcept nogil:
-    """Returns whether sigma is positive and no bound is far from being met."""
+    """Returns whether sigma is positive and in scale with the results, and no bound is far from being met."""
     cdef const Model* model = pattern.model
     cdef Predicted* own
     cdef double a, lift, total = 0.0
@@ -61,7 +61,7 @@ cdef inline bint solve(Pattern* pattern, Solution* solution) noexcept nogil:
         solution.rss += pattern.groups[k].summary.rss
     solution.dof = pattern.exact_count - model.stratum_count + model.settings.prior_dof
     solution.sigma, solution.lift = sigma_of(solution.rss, solution.dof, model.settings), 0.0
-    if not (solution.dof > 0.0 and solution.sigma > 1e-100):
+    if not (solution.dof > 0.0 and solution.sigma > 1e-100) or dwarfs_sigma(solution.pooled.rss, model.settings):
         return False
     cdef double tau = 1.0 / solution.sigma
     for k in range(model.stratum_count):

@@ -5,7 +5,8 @@ from libc.math cimport NAN, sqrt
 from condbias._kernels.changes cimport SUM_FIRST, SUM_INFORMATION, SUM_RISK, SUM_SECOND, SUM_TARGET, is_centre
 from condbias._kernels.figures cimport (
     BIAS, CANCELLED, CHI2, CHI2_DOF, COLUMN_COUNT, DOF, ESTIMATE, INFORMATION, NO_EXACT, NOT_CONVERGED,
-    RANK_DEFICIENT, RISK, SCATTER, SIGMA, STD_ERROR, TAU, Settings, risk_of, scatter_of, status_of, std_error_of,
+    RANK_DEFICIENT, RISK, SCATTER, SIGMA, STD_ERROR, TAU, Settings, dwarfs_sigma, risk_of, scatter_of, status_of,
+    std_error_of,
 )
 from condbias._kernels.job cimport Doubles
 from condbias._kernels.strata cimport Pending, Stratum
@@ -51,23 +52,32 @@ cdef int status_at(const Model* model, const Changes* changes, Py_ssize_t c, bin
     return status_of(offset_at(model.settings, changes, c), unit_risk, changes.sigma[c], changes.scale[c])
 
 
-cdef inline void doubt_below(Doubles doubt, const double* left, Py_ssize_t count, double whole) noexcept nogil:
+cdef inline void doubt_below(Doubles doubt, const double* left, Py_ssize_t count, double least) noexcept nogil:
     cdef Py_ssize_t c
     for c in range(count):
-        doubt[c] += 1.0 if left[c] < CANCELLED * whole else 0.0
+        doubt[c] += 1.0 if left[c] < least else 0.0
+
+
+cdef double least_share(const Model* model) noexcept nogil:
+    """Of the weight, that a downdate must leave."""
+    cdef double chi2 = model.rss
+    cdef Py_ssize_t k
+    for k in range(model.stratum_count):
+        chi2 += model.strata[k].block.information * (model.strata[k].origin - model.reference) ** 2
+    return 0.125 if not model.settings.population and dwarfs_sigma(chi2, model.settings) else CANCELLED
 
 
 cdef void doubt_cancelled(const Model* model, Changes* changes, Wants wants, const Baseline* whole) noexcept nogil:
     """Marks the changes that take nearly all of some sum. Only a few can."""
     cdef Settings settings = model.settings
     cdef Changes local = changes[0]
-    cdef double chi2 = whole.chi2
+    cdef double chi2 = whole.chi2, least = least_share(model)
     cdef Py_ssize_t c
-    doubt_below(local.doubt, local.share, local.count, whole.share)
+    doubt_below(local.doubt, local.share, local.count, least * whole.share)
     if wants.risk:
-        doubt_below(local.doubt, local.sums[SUM_RISK], local.count, whole.risk)
+        doubt_below(local.doubt, local.sums[SUM_RISK], local.count, CANCELLED * whole.risk)
     if wants.spread:
-        doubt_below(local.doubt, local.sums[SUM_INFORMATION], local.count, whole.information)
+        doubt_below(local.doubt, local.sums[SUM_INFORMATION], local.count, least * whole.information)
         # With sigma given, a far bound drags the consensus and shows in no other sum.
         if model.stratum_count > 1 or settings.sigma == settings.sigma:
             for c in range(local.count):

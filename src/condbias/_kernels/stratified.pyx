@@ -10,8 +10,8 @@ from condbias._kernels.changes cimport (
 )
 from condbias._kernels.downdates cimport list_deletions
 from condbias._kernels.figures cimport (
-    ADDED_SCATTER, DOF, NO_SIGMA, OK, RISK, SIGMA, TAU, UNDETERMINED, Output, output_of, report_failed_fit,
-    report_failure,
+    ADDED_SCATTER, DOF, NO_SIGMA, OK, RISK, SIGMA, TAU, UNDETERMINED, Output, dwarfs_sigma, output_of,
+    report_failed_fit, report_failure,
 )
 from condbias._kernels.job cimport (
     Copies, Job, allocate, copies_of, copy_rows, flag_row, positions_of, row, rows_of, spend, start_job,
@@ -217,6 +217,8 @@ cdef int report_refit(Run* run, Py_ssize_t replicate, Py_ssize_t slot, const Bas
 cdef inline bint is_plain(const Run* run, Py_ssize_t replicate) noexcept nogil:
     """Whether the replicate's kept mean, or downdates of it, give all the columns that are wanted."""
     if run.summaries == NULL or needs_groups(run, run.model.unit_count - 1):
+        return False
+    if dwarfs_sigma(run.summaries[replicate].mean.rss, run.model.settings):
         return False
     cdef double count = run.summaries[replicate].count
     return count == run.model.unit_count or (count > 0.0 and run.output.columns[RISK] == NULL)
