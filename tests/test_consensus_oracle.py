@@ -94,3 +94,16 @@ def test_deleting_the_heaviest_result_beside_a_gross_one_under_a_known_sigma(met
     for scale in np.linspace(0.75, 1, 9):
         errors = arguments["error"] * [1, 1, 1, scale]
         compare.check_influence(some.Problem("consensus", arguments | {"error": errors}), [3])
+
+
+@pytest.mark.parametrize("others", [[], [1.5e4]])
+def test_deleting_a_heavy_bound_that_is_predicted_from_a_vague_group(method, others):
+    for heavy in (4e-6, 4.5e-6, 6e-6):
+        arguments = {
+            "value": np.array([nan, -15.29, -3.6e-4, 2e4, *others]),
+            "error": np.array([heavy, 1.5e-3, 1e-4, 4e3, *others]),
+            "lower": np.array([-0.042, *[nan] * (3 + len(others))]),
+            "group": np.array(["LSC", "AMS", "AMS", *["LSC"] * (1 + len(others))]),
+            "method": method,
+        }
+        compare.check_influence(some.Problem("consensus", arguments), [0])

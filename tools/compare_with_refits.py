@@ -14,7 +14,9 @@ import condbias as cb
 def draw(rng):
     """A consensus weighted to gross outliers, extreme weights and far bounds."""
     n = int(rng.integers(3, rng.choice([8, 25, 80])))
-    error = 10 ** rng.uniform(-1, 1, n) * rng.choice([1, 1, 1e-3, 1e3], n, p=[0.48, 0.48, 0.02, 0.02])
+    error = 10 ** rng.uniform(-1, 1, n) * 10.0 ** (
+        rng.integers(-6, 7, n) * (rng.random(n) < rng.choice([0.04, 0.04, 1]))
+    )
     value = rng.choice([0, 300]) + rng.choice([0.3, 1, 5]) * error * rng.normal(size=n)
     value[rng.integers(n)] += rng.choice([0, 0, 10, 1e4, 4e9])
     group = np.arange(n) % min(rng.choice([1, 1, 2, 4]), n - 1)

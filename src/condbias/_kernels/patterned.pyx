@@ -152,6 +152,20 @@ cdef void add_lifts(Lanes* lanes, Py_ssize_t count, double gap, double start, co
             lanes.lift[m] += spread[m] * hazard(lanes.limit[m])
 
 
+cdef inline double bias_of(const Pattern* pattern, const Solution* solution, const Predicted* own) noexcept nogil:
+    return own.weight * (own.offset - solution.offset) / (pattern.share - own.weight)
+
+
+cdef inline bint has_wild_prediction(const Pattern* pattern, const Solution* solution) noexcept nogil:
+    """Whether one moves the estimate so far that taking it away again would leave only rounding."""
+    cdef double most = 1e8 * solution.sigma * solution.sigma / solution.pooled.information
+    cdef bint wild = False
+    cdef Py_ssize_t j
+    for j in range(pattern.predicted_count):
+        wild |= bias_of(pattern, solution, &pattern.predicted[j]) ** 2 > most
+    return wild
+
+
 cdef inline void write_column(
     const Pattern* pattern, const Solution* solution, const double* bias, bint is_bias, double* out,
 ) noexcept nogil:
@@ -162,7 +176,7 @@ cdef inline void write_column(
         out[pattern.position[m]] = bias[m] if is_bias else reference + (offset - bias[m])
     for j in range(pattern.predicted_count):
         own = &pattern.predicted[j]
-        moved = own.weight * (own.offset - offset) / (pattern.share - own.weight)
+        moved = bias_of(pattern, solution, own)
         out[own.position] = moved if is_bias else reference + (offset - moved)
 
 
@@ -176,7 +190,7 @@ cdef int delete_patterned(Pattern* pattern, Output* output, Py_ssize_t replicate
     if not (read_pattern(pattern, replicate) and solve(pattern, &solution) and prepare_deletions(pattern)):
         return False
     set_residuals(pattern, &solution, &lanes)
-    if not downdate_lanes(pattern, &solution, &lanes):
+    if has_wild_prediction(pattern, &solution) or not downdate_lanes(pattern, &solution, &lanes):
         return False
     cdef const double* effects = pattern.effects
     cdef Py_ssize_t count = pattern.lanes

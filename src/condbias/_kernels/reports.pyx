@@ -5,8 +5,7 @@ from libc.math cimport NAN, sqrt
 from condbias._kernels.changes cimport SUM_FIRST, SUM_INFORMATION, SUM_RISK, SUM_SECOND, SUM_TARGET, is_centre
 from condbias._kernels.figures cimport (
     BIAS, CANCELLED, CHI2, CHI2_DOF, COLUMN_COUNT, DOF, ESTIMATE, INFORMATION, NO_EXACT, NOT_CONVERGED,
-    RANK_DEFICIENT, RISK, SCATTER, SIGMA, STD_ERROR, TAU, Settings, dwarfs_sigma, risk_of, scatter_of, status_of,
-    std_error_of,
+    RANK_DEFICIENT, RISK, SCATTER, SIGMA, STD_ERROR, TAU, Settings, risk_of, scatter_of, status_of, std_error_of,
 )
 from condbias._kernels.job cimport Doubles
 from condbias._kernels.strata cimport Pending, Stratum
@@ -58,20 +57,12 @@ cdef inline void doubt_below(Doubles doubt, const double* left, Py_ssize_t count
         doubt[c] += 1.0 if left[c] < least else 0.0
 
 
-cdef double least_share(const Model* model) noexcept nogil:
-    """Of the weight, that a downdate must leave."""
-    cdef double chi2 = model.rss
-    cdef Py_ssize_t k
-    for k in range(model.stratum_count):
-        chi2 += model.strata[k].block.information * (model.strata[k].origin - model.reference) ** 2
-    return 0.125 if not model.settings.population and dwarfs_sigma(chi2, model.settings) else CANCELLED
-
-
 cdef void doubt_cancelled(const Model* model, Changes* changes, Wants wants, const Baseline* whole) noexcept nogil:
     """Marks the changes that take nearly all of some sum. Only a few can."""
     cdef Settings settings = model.settings
     cdef Changes local = changes[0]
-    cdef double chi2 = whole.chi2, least = least_share(model)
+    # Only one change can take most of the weight, so it is cheap to refit that before it loses a whole digit.
+    cdef double chi2 = whole.chi2, least = 0.125
     cdef Py_ssize_t c
     doubt_below(local.doubt, local.share, local.count, least * whole.share)
     if wants.risk:
