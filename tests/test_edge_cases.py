@@ -167,3 +167,8 @@ def test_a_pairwise_prior_alone_gives_no_error():
     fit = cb.consensus([nan], [1], upper=[1], method="pairwise", prior=cb.Prior(1, 10, sigma=1, dof=2))
     assert np.isnan(fit.std_error)
     assert fit.status is not Status.OK
+
+
+def test_a_prior_that_is_left_alone_predicts_nothing():
+    influence = cb.consensus([5.0], [1.0], prior=cb.Prior(3, 4)).influence()
+    assert (influence.estimate[0], influence.risk[0]) == (3, 0)

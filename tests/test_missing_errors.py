@@ -34,3 +34,25 @@ def test_deleting_an_outlier_can_uncover_a_distant_peak():
     data |= {"lower": [nan, nan, nan, 30.98, -0.858], "upper": [nan, nan, nan, 43.26, -0.665]}
     row = {name: column[0] for name, column in figures(cb.consensus(**data).influence()).items()}
     assert_row(row, fits.consensus(**data).without([0]))
+
+
+def test_a_far_interval_whose_error_may_be_tiny_does_not_trap_the_search():
+    fit = cb.consensus(
+        [115, 0.0133, nan, -3e-7, 594],
+        [85, 0.01, nan, 2e-6, 1081],
+        lower=[nan, nan, 4e9, nan, nan],
+        upper=[nan, nan, 4e9 + 4, nan, nan],
+    ).without(3)
+    assert fit.status == cb.Status.OK
+    assert fit.estimate == pytest.approx(0.0133, rel=0.01)
+
+
+def test_deleting_the_one_precise_result_beside_intervals_that_make_a_spike():
+    fit = cb.consensus(
+        [-5.4e7, 305.9, *[nan] * 5],
+        [9.1e6, 1.0, *[nan] * 5],
+        lower=[nan, nan, 299.81, 298.51, nan, 295.69, 4446],
+        upper=[nan, nan, 300.1, nan, 303.37, nan, 4502],
+        sigma=2.4e8,
+    )
+    assert fit.influence().std_error[1] == pytest.approx(fit.without(1).std_error, rel=1e-7)

@@ -22,7 +22,8 @@ cdef int integrate_strata(JointSpace* space, double tau, bint predicting, double
     for k in range(space.model.stratum_count):
         stratum, posterior = &space.model.strata[k], &space.posteriors[k]
         if stratum.block.count:
-            space.grid.anchor = stratum.anchor
+            # A missing error's narrow component can hold the last sigma's mode long after it has ceased to matter.
+            space.grid.anchor = stratum.block.shift if space.model.rugged else stratum.anchor
             integrate(&space.grid, &stratum.block, REACH, posterior)
             stratum.mean, stratum.anchor = posterior.mean, space.grid.anchor
             excess[0] += posterior.excess

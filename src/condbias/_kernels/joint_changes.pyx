@@ -43,6 +43,11 @@ cdef Py_ssize_t bounds_left(const Stratum* stratum, Py_ssize_t dropped) noexcept
     return count
 
 
+cdef inline bint is_near(const Stratum* stratum, const Edits* edits, Py_ssize_t e) noexcept nogil:
+    """Missing errors can make a spike on the fit's grid, while a far vaguer mean leaves most of its mass outside."""
+    return edits.information[e] > 0.01 * stratum.block.information
+
+
 cdef int edit_terms(
     JointSpace* space, const Stratum* stratum, const Posterior* whole, const Edits* edits, Py_ssize_t e, double* terms,
 ) except -1 nogil:
@@ -55,7 +60,7 @@ cdef int edit_terms(
         if edits.drift[e] != 0.0:
             terms[SUM_TARGET] = terms[SUM_RISK] = NAN
         return 0
-    if edits.dropped[e] >= 0:
+    if edits.dropped[e] >= 0 and is_near(stratum, edits, e):
         drop_bounds(&space.grid, &stratum.block, whole, &edited, edits.dropped[e], &space.spare, &posterior)
     if not posterior.covered:
         space.spare.tau, space.spare.anchor, space.spare.detailed = space.grid.tau, edited.shift, space.grid.detailed
@@ -121,7 +126,7 @@ cdef int sum_at(JointSpace* space, Changes* changes, double tau, double* sums) e
             edited_terms(&edited, stratum.origin - model.reference, edits.drift + first, size, &terms)
             for i in range(size):
                 e = first + i
-                if edits.dropped[e] >= 0 or not (edited.uncovered[i] <= 0.0 and edits.information[e] > 0.0):
+                if edits.dropped[e] >= 0 or not (edited.uncovered[i] <= 0.0 and is_near(stratum, edits, e)):
                     if changes.doubt[change_of(edits, e)] == 0.0:
                         edit_terms(space, stratum, &unedited, edits, e, new)
                     for kind in range(<int>SUM_COUNT):

@@ -92,7 +92,8 @@ cdef void compute_column(
             out[c] = moved + (offset - offset_at(settings, &changes, c))
     elif column == RISK or (column == STD_ERROR and settings.population):
         for c in range(changes.count):
-            out[c] = risk_of(changes.sums[SUM_RISK][c] / (changes.share[c] * changes.share[c]), changes.scale[c])
+            out[c] = changes.sums[SUM_RISK][c]
+            out[c] = risk_of(0.0 if out[c] == 0.0 else out[c] / (changes.share[c] * changes.share[c]), changes.scale[c])
             out[c] = out[c] if column == RISK else sqrt(out[c])
     elif column == STD_ERROR or column == SCATTER:
         for c in range(changes.count):
