@@ -48,11 +48,12 @@ def test_a_far_interval_whose_error_may_be_tiny_does_not_trap_the_search():
 
 
 def test_deleting_the_one_precise_result_beside_intervals_that_make_a_spike():
+    others = [nan] * 20
     fit = cb.consensus(
-        [-5.4e7, 305.9, *[nan] * 5],
-        [9.1e6, 1.0, *[nan] * 5],
-        lower=[nan, nan, 299.81, 298.51, nan, 295.69, 4446],
-        upper=[nan, nan, 300.1, nan, 303.37, nan, 4502],
-        sigma=2.4e8,
+        [-5.4e7, 305.9, *[nan] * 5, *[1e8, -1e8] * 10],
+        [9.1e6, 1.0, *[nan] * 5, *[1] * 20],
+        lower=[nan, nan, 299.81, 298.51, nan, 295.69, 4446, *others],
+        upper=[nan, nan, 300.1, nan, 303.37, nan, 4502, *others],
+        group=[0] * 7 + [1] * 20,
     )
     assert fit.influence().std_error[1] == pytest.approx(fit.without(1).std_error, rel=1e-7)
