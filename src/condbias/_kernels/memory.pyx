@@ -17,6 +17,7 @@ cdef enum:
     MOST_SPARE_BLOCKS = 128
 
 
+@cython.internal
 cdef class Spares:
     """Only it refers to itself, so it lasts until the next collection."""
 
@@ -65,6 +66,7 @@ cdef Spares spares():
     return found
 
 
+@cython.internal
 @cython.no_gc
 cdef class Lease:
     """The owner of an array's block."""

@@ -31,11 +31,9 @@ from condbias._kernels.roots cimport find_root
 from condbias._kernels.strata cimport Model, Stratum, gather, keep, open_model, pivot, weigh
 from condbias._kernels.sums cimport Summary
 
-from condbias._kernels.figures import COLUMN_NAMES
-
 SUMMARY_SIZE = sizeof(Kept) // sizeof(double)
 cdef frozenset PATTERNED_DELETIONS = frozenset({"bias", "estimate"})
-cdef frozenset PATTERNED_FITS = frozenset({*COLUMN_NAMES, "status", "summaries"} - {"risk"})
+cdef frozenset UNPATTERNED_FITS = frozenset({"risk", "coef", "completed", "culprit"})
 
 
 cdef struct Run:
@@ -338,8 +336,10 @@ def run(problem, dict outputs, deletions, summaries, Py_ssize_t start, Py_ssize_
     open_pool(&pool, &state.model, &state.output)
     state.pattern.model = &state.model
     if has_patterns(&state.model) and state.sets == NULL:
-        served = PATTERNED_DELETIONS if deleting else PATTERNED_FITS
-        state.patterned, state.patterned_only = not served.isdisjoint(outputs), served.issuperset(outputs)
+        state.patterned = not PATTERNED_DELETIONS.isdisjoint(outputs)
+        state.patterned_only = (
+            PATTERNED_DELETIONS.issuperset(outputs) if deleting else UNPATTERNED_FITS.isdisjoint(outputs)
+        )
     tile = max(1, min(<Py_ssize_t>TILE, TILE * 64 // state.model.unit_count))
     with nogil:
         while start < stop:
