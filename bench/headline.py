@@ -65,10 +65,12 @@ def batch_cases(rng):
         "5. pairwise, 5 of 57 bounded, a fit", biases("pairwise", inputs.PAPER_GROUPS), rivals, len(value), 8
     )
     for name, group in (("three groups", inputs.PAPER_GROUPS), ("one group", None)):
+        # A shift changes no bias, and far from zero survreg now and then fails to converge.
+        centre = np.nanmean(value[0])
         arrays = {
-            "value": value[0],
+            "value": value[0] - centre,
             "error": error,
-            "lower": lower[0],
+            "lower": lower[0] - centre,
             "group": 0 * error if group is None else group,
         }
         rivals = {"R `survreg`, refitted": RPeer("survreg", arrays, agrees=same_story)}
