@@ -172,3 +172,4 @@ def test_a_pairwise_prior_alone_gives_no_error():
 def test_a_prior_that_is_left_alone_predicts_nothing():
     influence = cb.consensus([5.0], [1.0], prior=cb.Prior(3, 4)).influence()
     assert (influence.estimate[0], influence.risk[0]) == (3, 0)
+    assert np.isnan(cb.consensus([5.0], [1.0], prior=cb.Prior(3, 4), method="pairwise").influence().risk[0])

@@ -82,7 +82,7 @@ cdef void compute_column(
 ) noexcept nogil:
     cdef Settings settings = model.settings
     cdef double reference = model.reference, moved = whole.reference - reference, offset = whole.offset
-    cdef double tau = sqrt(model.extra_variance)
+    cdef double tau = sqrt(model.extra_variance), share
     cdef Py_ssize_t c
     if column == ESTIMATE:
         for c in range(changes.count):
@@ -92,8 +92,9 @@ cdef void compute_column(
             out[c] = moved + (offset - offset_at(settings, &changes, c))
     elif column == RISK or (column == STD_ERROR and settings.population):
         for c in range(changes.count):
-            out[c] = changes.sums[SUM_RISK][c]
-            out[c] = risk_of(0.0 if out[c] == 0.0 else out[c] / (changes.share[c] * changes.share[c]), changes.scale[c])
+            # Under joint a prior that is left alone is an estimate, with no weight and nothing to predict.
+            share = 1.0 if settings.joint and changes.sums[SUM_RISK][c] == 0.0 else changes.share[c]
+            out[c] = risk_of(changes.sums[SUM_RISK][c] / (share * share), changes.scale[c])
             out[c] = out[c] if column == RISK else sqrt(out[c])
     elif column == STD_ERROR or column == SCATTER:
         for c in range(changes.count):
