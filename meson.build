@@ -16,10 +16,14 @@ common_args = [
 strip_args = []
 # These let loops with selects and square roots vectorise. Unlike fast maths, they keep NaN and the order of sums.
 if cc.get_argument_syntax() == 'msvc'
-  common_args += ['/fp:precise'] + cc.get_supported_arguments('/fp:contract')
+  common_args += ['/fp:precise']
+  fused_args = cc.get_supported_arguments('/fp:contract')
+  unfused_args = []
   avx2_args = ['/arch:AVX2']
 else
-  common_args += ['-fno-trapping-math', '-fno-math-errno', '-ffp-contract=fast']
+  common_args += ['-fno-trapping-math', '-fno-math-errno']
+  fused_args = ['-ffp-contract=fast']
+  unfused_args = ['-ffp-contract=off']
   if cc.get_id() == 'gcc'
     # Jump threading turns chains of selects into branches, which GCC then cannot vectorise.
     common_args += ['--param=vect-max-version-for-alias-checks=40', '-fno-thread-jumps']
@@ -52,7 +56,7 @@ subdir('src/condbias/_kernels')
 py.extension_module(
   'cython_api',
   custom_target('cython_api.c', input: 'src/condbias/cython_api.pyx', output: 'cython_api.c', kwargs: translation),
-  c_args: common_args,
+  c_args: common_args + fused_args,
   subdir: 'condbias',
   kwargs: extension,
 )

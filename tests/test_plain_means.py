@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from samples import assert_same_bits
 
 import condbias as cb
 from condbias import Status
@@ -110,3 +111,46 @@ def test_a_laboratory_with_nearly_all_the_weight_is_refitted():
     value[:2], error[:2] = 1e9, 1e-7
     influence = cb.consensus(value, error).influence(np.arange(30) // 2)
     assert_allclose(influence.std_error[0], cb.consensus(value[2:], error[2:]).std_error, rtol=1e-13)
+
+
+def columns(influence, names=("bias", "estimate", "std_error", "sigma", "status")):
+    return {name: getattr(influence, name) for name in names}
+
+
+@pytest.mark.parametrize("shared", [True, False])
+@pytest.mark.parametrize("n", [6, 16, 57, 511])
+@pytest.mark.filterwarnings("ignore::condbias.FitWarning")
+def test_a_batch_too_large_for_the_cache_has_the_bits_of_its_parts(n, shared):
+    replicates = 1_600_003 // n
+    value, error = results((replicates, n))
+    # Neighbours on other scales must not raise or hide a doubt.
+    value[1::3], error[1::3] = (value[1::3] - 1e9) * 1e-20, error[1::3] * (1 if shared else 1e-20)
+    value[[0, 97, 130], [0, n - 1, 3]] = 4e19
+    value[[200, 201, 263, -1], [n - 1, 0, 2, 1]] = np.nan, np.inf, np.nan, np.nan
+    lower = np.full(value.shape, np.nan)
+    lower[263, 2] = 1e9
+
+    def fit(rows, workers=1):
+        return cb.consensus(
+            value[rows], error[0] if shared else error[rows], lower=lower[rows], workers=workers
+        )
+
+    whole = fit(slice(None), 3)
+    assert_array_equal(whole.data.value, value)
+    found = columns(whole.influence())
+    for rows in np.array_split(np.arange(replicates), 4):
+        part = fit(rows)
+        assert_array_equal(whole.std_error[rows], part.std_error)
+        assert_same_bits({name: column[rows] for name, column in found.items()}, columns(part.influence()))
+
+
+@pytest.mark.parametrize("prior", [None, cb.Prior(1e9, 4, sigma=1, dof=2)])
+@pytest.mark.parametrize("labs", [[0, 0, 1, 2, 1, 3, 3], [0] * 6 + [1], np.arange(57) // 3])
+@pytest.mark.parametrize("heavy", [False, True])
+def test_replicates_taken_side_by_side_have_the_bits_of_each_alone(labs, prior, heavy):
+    value, error = results((130, len(labs)))
+    value[[3, 40], [0, 5]], value[70, 1], error[0, :2] = 4e19, np.nan, 1e-7 if heavy else 1
+    found = columns(cb.consensus(value, error[0], prior=prior).influence(labs))
+    for row in (0, 3, 31, 40, 69, 70, 127, 129):
+        alone = cb.consensus(value[row], error[0], prior=prior).influence(labs)
+        assert_same_bits({name: column[row] for name, column in found.items()}, columns(alone))

@@ -98,7 +98,13 @@ MISTAKES = [
         "",
         SHORTCUTS,
     ),
-    ("a dominant set is downdated", "pooled_deletions.pyx", "(sums[c].weight > heaviest) |", "", SHORTCUTS),
+    (
+        "a dominant set is downdated",
+        "pooled_sets.pyx",
+        "(own.weight > (1.0 - CANCELLED) * whole.information) |",
+        "",
+        SHORTCUTS,
+    ),
 ]
 
 

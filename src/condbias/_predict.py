@@ -16,6 +16,7 @@ from condbias._results.fit import Fit
 from condbias._types import Array, Positions
 
 MOST_COLUMNS = 5000
+_FEW_COLUMNS = 8
 
 
 def predict(
@@ -91,8 +92,8 @@ def predict(
     if covariance is not None:
         return Fit(dense_problem(units, covariance, design, labels, common), units.pending)
     common.update(units.describe(labels), coefficients=design.shape[2])
-    # One column without bounds is quickest by QR. Otherwise strata save a factor of p², or of the bounds.
-    worthwhile = (design.shape[2] > 1 or lower is not None or upper is not None) and (
+    # A few columns without bounds are quickest by QR. Otherwise strata save a factor of p², or of the bounds.
+    worthwhile = (design.shape[2] > _FEW_COLUMNS or lower is not None or upper is not None) and (
         prior is None or prior.is_diagonal
     )
     stratum = _stratum_of_each(design) if worthwhile else None

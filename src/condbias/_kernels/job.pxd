@@ -3,7 +3,6 @@
 from cpython.object cimport PyObject
 
 from condbias._kernels.memory cimport ALIGNMENT
-from condbias._kernels.packs cimport PACK, load, store
 
 
 cdef extern from *:
@@ -17,6 +16,10 @@ cdef extern from *:
     void prefetch "CONDBIAS_PREFETCH"(size_t address) noexcept nogil
     # An array that overlaps no other, which lets a loop over many of them vectorise.
     ctypedef double* Doubles "double *CYTHON_RESTRICT"
+
+
+cdef enum:
+    AHEAD = 320  # how many numbers a loop reads while memory answers
 
 
 cdef struct Job:
@@ -38,19 +41,6 @@ cdef struct Flags:
     Py_ssize_t stride
 
 
-cdef enum:
-    MOST_COPIES = 8
-
-
-# Inputs whose rows are copied as they are reached, so that the fit finds them in the cache.
-cdef struct Copies:
-    int count
-    Py_ssize_t next  # the first replicate that has not been copied
-    Py_ssize_t stop
-    double* target[MOST_COPIES]
-    Rows source[MOST_COPIES]
-
-
 cdef Job start_job(list blocks, object poll) noexcept
 # These check an array's type and layout, and give NULL for None. The caller keeps the array alive.
 # Keeping memoryviews out of this header spares each module that includes it 130 kB of support code.
@@ -60,7 +50,6 @@ cdef const Py_ssize_t* positions_of(object array) except? NULL
 cdef double* writable(object array) except? NULL
 cdef Py_ssize_t* writable_positions(object array) except? NULL
 cdef signed char* writable_codes(object array) except? NULL
-cdef Copies copies_of(object pending, Py_ssize_t start, Py_ssize_t stop) except *
 cdef int grow(Job* job, size_t size) except -1 nogil
 cdef int poll(Job* job) except -1 nogil
 
@@ -110,32 +99,8 @@ cdef inline void fetch(const double* array, Py_ssize_t first, Py_ssize_t count) 
 
 
 cdef inline void read_ahead(const double* numbers, Py_ssize_t count) noexcept nogil:
-    """Asks for as many numbers a page further on, which the processor does not do by itself."""
-    fetch(numbers, 512, min(count, 512))
-
-
-cdef inline void copy_ahead(double* target, const double* source, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i, j
-    for i in range(count // 8):
-        prefetch(<size_t>(source + 8 * i) + 4096)
-        prefetch(<size_t>(target + 8 * i) + 2048)
-        for j in range(8 // PACK):
-            store(target + 8 * i + j * PACK, load(source + 8 * i + j * PACK))
-    for i in range(count & -8, count):
-        prefetch(<size_t>(source + i) + 4096)
-        target[i] = source[i]
-
-
-cdef inline void copy_rows(Copies* copies, Py_ssize_t replicate) noexcept nogil:
-    """Keeps a row ahead, since reading what has only just been written stalls."""
-    cdef Py_ssize_t width, first = copies.next
-    cdef int i
-    copies.next = max(first, min(replicate + 2, copies.stop))
-    for i in range(copies.count):
-        width = copies.source[i].stride
-        copy_ahead(
-            copies.target[i] + first * width, copies.source[i].data + first * width, (copies.next - first) * width,
-        )
+    """Asks for as many numbers some way further on, which the processor does not do by itself."""
+    fetch(numbers, AHEAD, min(count, 512))
 
 
 cdef inline void fill(double* array, Py_ssize_t count, double value) noexcept nogil:

@@ -51,18 +51,6 @@ cdef signed char* writable_codes(object array) except? NULL:
     return <signed char*>data_of(array, cnp.NPY_INT8, 2, True)
 
 
-cdef Copies copies_of(object pending, Py_ssize_t start, Py_ssize_t stop) except *:
-    """The caller keeps the arrays alive."""
-    cdef Copies copies
-    copies.count, copies.next, copies.stop = 0, start, stop
-    for copy, source in pending:
-        if copies.count == MOST_COPIES:
-            raise TypeError("A kernel was handed too many inputs to copy.")
-        copies.target[copies.count], copies.source[copies.count] = writable(copy), rows_of(source)
-        copies.count += 1
-    return copies
-
-
 cdef int grow(Job* job, size_t size) except -1 nogil:
     # NumPy's allocator asks for huge pages, and frees the blocks however the job ends.
     if ALIGNMENT:

@@ -2,8 +2,9 @@
 
 from libc.string cimport memset
 
+from condbias._kernels.copies cimport Copies, copies_of, copy_replicate
 from condbias._kernels.figures cimport NO_SIGMA, OK, RISK, STD_ERROR, output_of, report_failed_fit, report_failure
-from condbias._kernels.job cimport Copies, copies_of, copy_rows, indices, positions_of, start_job
+from condbias._kernels.job cimport indices, positions_of, start_job
 from condbias._kernels.prediction cimport Outcome, predict, report_outcome, report_predictions
 from condbias._kernels.regression cimport factorise, open_regression, save, state_size, take_up
 from condbias._kernels.regression_deletions cimport delete_rows, delete_sets
@@ -91,7 +92,7 @@ def run(problem, dict outputs, deletions, Py_ssize_t start, Py_ssize_t stop, pol
         state.sets = positions_of(deletions.sets)
     with nogil:
         for replicate in range(start, stop):
-            copy_rows(&copies, replicate)
+            copy_replicate(&copies, replicate)
             if deleting:
                 report_deletions(&state, replicate)
             else:

@@ -13,6 +13,7 @@ cnp.import_array()
 
 cdef enum:
     LARGE = 1 << 18
+    PAGE = 4096
     MOST_SPARE_BYTES = 1 << 30
     MOST_SPARE_BLOCKS = 128
 
@@ -83,12 +84,13 @@ cdef object new_rows(Py_ssize_t count, Py_ssize_t width, int kind):
     cdef cnp.npy_intp shape[2]
     cdef double size = <double>count * width * (1 if kind == cnp.NPY_INT8 else 8)
     shape[0], shape[1] = count, width
-    if not (ALIGNMENT and LARGE <= size <= MOST_SPARE_BYTES - ALIGNMENT):
+    if not (ALIGNMENT and LARGE <= size <= MOST_SPARE_BYTES - PAGE):
         return cnp.PyArray_EMPTY(2, shape, kind, False)
     cdef Lease lease = Lease.__new__(Lease)
-    lease.block = spares().take(<cnp.npy_intp>size + ALIGNMENT)
+    lease.block = spares().take(<cnp.npy_intp>size + PAGE)
     cdef char* data = <char*>cnp.PyArray_DATA(lease.block)
-    rows = cnp.PyArray_SimpleNewFromData(2, shape, kind, data + (-<size_t>data & (ALIGNMENT - 1)))
+    # A loop stalls if it writes a little further into its page than it reads into another.
+    rows = cnp.PyArray_SimpleNewFromData(2, shape, kind, data + (-<size_t>data & (PAGE - 1)))
     cnp.set_array_base(rows, lease)
     return rows
 

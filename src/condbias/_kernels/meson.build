@@ -6,6 +6,7 @@ kernels = [
   'special',
   'memory',
   'job',
+  'copies',
   'figures',
   'bounds',
   'quadrature',
@@ -20,6 +21,7 @@ kernels = [
   'reports',
   'pooled',
   'pooled_deletions',
+  'pooled_sets',
   'additive',
   'hazards',
   'pattern',
@@ -56,6 +58,9 @@ kernels = [
   'numerals',
 ]
 
+# Several loops here must give the same bits, and a compiler fuses multiplications and additions differently in each.
+unfused = ['pooled_deletions', 'pooled_sets']
+
 builds = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   builds += {'avx2': avx2_args}
@@ -67,7 +72,7 @@ foreach name : ['cpu'] + kernels
   foreach build, args : name == 'cpu' ? {'baseline': []} : builds
     py.extension_module(
       name, translated,
-      c_args: common_args + args,
+      c_args: common_args + (name in unfused ? unfused_args : fused_args) + args,
       build_subdir: build,
       subdir: 'condbias/_kernels' / build,
       kwargs: extension,

@@ -1,31 +1,46 @@
 # A consensus without bounds is a plain weighted mean, which is read straight from the inputs.
 
+from libc.math cimport NAN
+
+from condbias._kernels.copies cimport Copies
 from condbias._kernels.downdates cimport Downdate
 from condbias._kernels.figures cimport (
     BIAS, CANCELLED, CHI2, CHI2_DOF, DOF, ESTIMATE, INFORMATION, SCATTER, SIGMA, STD_ERROR, Output,
     Settings, scatter_of, sigma_of, std_error_of,
 )
-from condbias._kernels.job cimport Copies, row
-from condbias._kernels.strata cimport Model
+from condbias._kernels.job cimport fetch, row
+from condbias._kernels.strata cimport Inputs, Model
 from condbias._kernels.sums cimport Summary
 
 
 cdef enum:
     BLOCK = 512
     TILE = 32  # the most replicates that are handled in one call
+    MARGIN = 4  # room for the rest of a pack, on either side of a block
 
 
 # What a fit keeps for its later evaluations.
-cdef struct Kept:
+cdef struct Kept "condbias_kept":
     Summary mean
     double count  # of the results in that mean; 0 unless the fit is a plain one
     double sigma  # NaN unless it was costly to find and is safe to build on
 
 
+# A tile's fits by columns, so that loops across them vectorise.
+cdef struct Means:
+    double origin[TILE]
+    double shift[TILE]
+    double information[TILE]
+    double rss[TILE]
+    double count[TILE]
+
+
 # Results are read a block at a time. What depends on the errors alone is kept for replicates that share them.
-cdef struct Pool:
+cdef struct Pool "condbias_pool":
     const Model* model
+    Inputs inputs          # the model's; or while those are being copied, the caller's own
     Output* output
+    bint streaming         # whether the batch is too large for the cache
     bint takes_missing     # whether a missing result changes none of the outputs
     const double* ones     # the errors of results that quote none
     const double* weighed  # the errors that `weight` came from
@@ -36,8 +51,9 @@ cdef struct Pool:
     double gained_information
     double variance        # its reciprocal
     bint lopsided          # whether one of those results outweighs all the others
-    double weight[BLOCK]
-    double gain[BLOCK]
+    double* weight
+    double* gain           # with a margin of zeros on either side
+    double room[2 * BLOCK + 4 * MARGIN]  # so that those two can be aligned
 
 
 # The results that are left out: those `removed`, and unless `deleted` is -1 those of that deletion.
@@ -55,6 +71,7 @@ cdef struct Gapped:
 
 
 cdef void open_pool(Pool* pool, const Model* model, Output* output) noexcept nogil
+cdef void read_sources(Pool* pool, const Copies* copies) noexcept nogil
 cdef void read_gapped(
     Pool* pool, Py_ssize_t replicate, Omitted omitted, Py_ssize_t first, Py_ssize_t count, Gapped* block,
 ) noexcept nogil
@@ -65,7 +82,30 @@ cdef Py_ssize_t fit_pooled(Pool* pool, Copies* copies, Py_ssize_t start, Py_ssiz
 
 
 cdef inline const double* errors_from(const Pool* pool, Py_ssize_t replicate, Py_ssize_t first) noexcept nogil:
-    return row(pool.model.inputs.error, replicate) + first if pool.model.inputs.error.data != NULL else pool.ones
+    return row(pool.inputs.error, replicate) + first if pool.inputs.error.data != NULL else pool.ones
+
+
+cdef inline Kept fit_at(const Means* means, Py_ssize_t i) noexcept nogil:
+    return Kept(Summary(means.origin[i], means.shift[i], means.information[i], means.rss[i]), means.count[i], NAN)
+
+
+cdef inline void set_fit(Means* means, Py_ssize_t i, Summary mean, double count) noexcept nogil:
+    means.origin[i], means.shift[i], means.information[i] = mean.origin, mean.shift, mean.information
+    means.rss[i], means.count[i] = mean.rss, count
+
+
+cdef inline void fetch_kept(const Kept* tile) noexcept nogil:
+    cdef Py_ssize_t size = TILE * sizeof(Kept) // sizeof(double)
+    fetch(<const double*>tile, 0, size)
+
+
+cdef inline bint is_uniform(const Pool* pool, const Kept* fits, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    """Whether the replicates have short rows without gaps, and where they share their errors, their weight too."""
+    cdef Py_ssize_t i, count = pool.model.unit_count
+    cdef bint uniform = count <= BLOCK and pool.inputs.value.stride != 0, own_errors = pool.inputs.error.stride != 0
+    for i in range(start, stop):
+        uniform &= (fits[i].count == count) & (own_errors | (fits[i].mean.information == fits[start].mean.information))
+    return uniform
 
 
 cdef inline bint is_present(const double* value, const unsigned char* removed, Py_ssize_t i) noexcept nogil:
@@ -94,13 +134,20 @@ cdef inline double figure(
     return rss if column == CHI2 else 0.0
 
 
+cdef inline double prior_dof_of(const Model* model) noexcept nogil:
+    return model.settings.prior_dof + (model.inputs.prior_mean != NULL)
+
+
 cdef inline double dof_of(const Model* model, double count) noexcept nogil:
-    return count - 1.0 + model.settings.prior_dof + (model.inputs.prior_mean != NULL)
+    return count - 1.0 + prior_dof_of(model)
+
+
+cdef inline Downdate nothing_from(Summary whole) noexcept nogil:
+    return Downdate(1.0 / whole.information, 0.0, 0.0)
 
 
 cdef inline double figure_of(int column, const Model* model, const Kept* fit) noexcept nogil:
-    cdef Downdate nothing = Downdate(1.0 / fit.mean.information, 0.0, 0.0)
-    return figure(column, model.settings, &fit.mean, dof_of(model, fit.count), nothing)
+    return figure(column, model.settings, &fit.mean, dof_of(model, fit.count), nothing_from(fit.mean))
 
 
 cdef inline double gain_of(double information, double variance) noexcept nogil:

@@ -3,8 +3,9 @@
 from libc.math cimport INFINITY, NAN, fabs
 from libc.string cimport memset
 
+from condbias._kernels.copies cimport copy_rows, source_of
 from condbias._kernels.figures cimport COLUMN_COUNT, LARGEST, OK, RISK, in_range, usable_variance
-from condbias._kernels.job cimport Doubles, copy_rows, fill, flag_row
+from condbias._kernels.job cimport Doubles, fill, flag_row
 from condbias._kernels.strata cimport set_of
 from condbias._kernels.sums cimport dot, merge, settle, summarise, sums_about
 
@@ -15,6 +16,16 @@ fill(ONES, BLOCK, 1.0)
 cdef void open_pool(Pool* pool, const Model* model, Output* output) noexcept nogil:
     pool.model, pool.output, pool.ones, pool.weighed, pool.gained = model, output, &ONES[0], NULL, NULL
     pool.takes_missing = model.stratum_count == 1 and output.columns[RISK] == NULL
+    pool.inputs, pool.streaming = model.inputs, False
+    pool.weight = pool.room + (-<size_t>pool.room // sizeof(double) & (MARGIN - 1))
+    pool.gain = pool.weight + BLOCK + MARGIN
+
+
+cdef void read_sources(Pool* pool, const Copies* copies) noexcept nogil:
+    """A copy that is streamed is not in the cache, but its source is."""
+    cdef Inputs* inputs = &pool.inputs
+    inputs.value, inputs.error = source_of(copies, inputs.value), source_of(copies, inputs.error)
+    inputs.lower, inputs.upper = source_of(copies, inputs.lower), source_of(copies, inputs.upper)
 
 
 cdef inline bint weigh_errors(Pool* pool, const double* error, Py_ssize_t count) noexcept nogil:
@@ -34,7 +45,7 @@ cdef inline bint weigh_errors(Pool* pool, const double* error, Py_ssize_t count)
 
 cdef inline bint surely_in_range(Summary summary, double widest) noexcept nogil:
     """Spares looking at each value, since none is further from the mean than the RSS allows."""
-    return in_range(2.0 * (summary.origin + summary.shift)) and 5.0 * summary.rss * widest < LARGEST * LARGEST
+    return in_range(2.0 * (summary.origin + summary.shift)) & (5.0 * summary.rss * widest < LARGEST * LARGEST)
 
 
 cdef inline bint has_limit(const double* limits, Py_ssize_t count) noexcept nogil:
@@ -53,7 +64,7 @@ cdef inline void add_priors(const Model* model, Summary* summary) noexcept nogil
 cdef void read_gapped(
     Pool* pool, Py_ssize_t replicate, Omitted omitted, Py_ssize_t first, Py_ssize_t count, Gapped* block,
 ) noexcept nogil:
-    cdef const double* value = row(pool.model.inputs.value, replicate) + first
+    cdef const double* value = row(pool.inputs.value, replicate) + first
     cdef Doubles present = block.present
     cdef Py_ssize_t i
     weigh_errors(pool, errors_from(pool, replicate, first), count)
@@ -82,7 +93,7 @@ cdef inline bint is_sound(const Pool* pool, const double* value, const double* e
 
 cdef bint sum_blocks(Pool* pool, Py_ssize_t replicate, Omitted omitted, Kept* fit) noexcept nogil:
     """Returns whether the results are sound."""
-    cdef const double* value = row(pool.model.inputs.value, replicate)
+    cdef const double* value = row(pool.inputs.value, replicate)
     cdef const double* error
     cdef Py_ssize_t size, first = 0, count = pool.model.unit_count
     # Looking for gaps is put off, in a long table, until a block turns out to have one.
@@ -109,14 +120,15 @@ cdef bint sum_blocks(Pool* pool, Py_ssize_t replicate, Omitted omitted, Kept* fi
     return True
 
 
-cdef inline bint may_be_plain(const Model* model, Py_ssize_t replicate) noexcept nogil:
+cdef inline bint admits_plain(const Model* model) noexcept nogil:
     if model.inputs.prior_mean != NULL and (model.stratum_count > 1 or not model.settings.joint):
         return False
-    return not (
-        model.settings.population
-        or has_limit(row(model.inputs.lower, replicate), model.unit_count)
-        or has_limit(row(model.inputs.upper, replicate), model.unit_count)
-    )
+    return not model.settings.population
+
+
+cdef inline bint has_bounds(const Pool* pool, Py_ssize_t replicate) noexcept nogil:
+    cdef Py_ssize_t count = pool.model.unit_count
+    return has_limit(row(pool.inputs.lower, replicate), count) or has_limit(row(pool.inputs.upper, replicate), count)
 
 
 cdef inline bint sum_plain(Pool* pool, Py_ssize_t replicate, const unsigned char* removed, Kept* fit) noexcept nogil:
@@ -130,20 +142,35 @@ cdef inline bint sum_plain(Pool* pool, Py_ssize_t replicate, const unsigned char
 
 cdef bint summarise_pooled(Pool* pool, Py_ssize_t replicate, const unsigned char* removed, Kept* fit) noexcept nogil:
     """Returns whether the replicate is a plain weighted mean."""
-    return may_be_plain(pool.model, replicate) and sum_plain(pool, replicate, removed, fit)
+    return admits_plain(pool.model) and not has_bounds(pool, replicate) and sum_plain(pool, replicate, removed, fit)
 
 
 cdef inline void report_each(
-    int column, const Model* model, const Kept* fits, Py_ssize_t count, Doubles out,
+    int column, const Model* model, const Means* means, Py_ssize_t count, Doubles out,
 ) noexcept nogil:
+    cdef Settings settings = model.settings
+    cdef double added = prior_dof_of(model)
     cdef Py_ssize_t i
+    cdef Kept fit
     for i in range(count):
-        out[i] = figure_of(column, model, &fits[i])
+        fit = fit_at(means, i)
+        out[i] = figure(column, settings, &fit.mean, fit.count - 1.0 + added, nothing_from(fit.mean))
 
 
-cdef void report_pooled(const Pool* pool, const Kept* fits, Py_ssize_t count, Py_ssize_t slot) noexcept nogil:
-    """Writes the figures of some fits."""
+cdef inline void complete(const Pool* pool, Py_ssize_t replicate, double mean) noexcept nogil:
+    cdef Py_ssize_t i, count = pool.model.unit_count
+    cdef const double* value = row(pool.inputs.value, replicate)
+    cdef const unsigned char* removed = flag_row(pool.inputs.removed, replicate)
+    cdef Doubles out = pool.output.completed + replicate * count
+    for i in range(count):
+        out[i] = value[i] if value[i] == value[i] else mean
+    for i in range(count if removed != NULL else 0):
+        out[i] = NAN if removed[i] else out[i]
+
+
+cdef void report_means(const Pool* pool, const Means* means, Py_ssize_t count, Py_ssize_t slot) noexcept nogil:
     cdef double* out
+    cdef Py_ssize_t i
     cdef int column
     for column in range(<int>COLUMN_COUNT):
         out = pool.output.columns[column]
@@ -151,44 +178,131 @@ cdef void report_pooled(const Pool* pool, const Kept* fits, Py_ssize_t count, Py
             continue
         # A constant column lets the compiler strip each loop down to its own formula.
         if column == ESTIMATE:
-            report_each(ESTIMATE, pool.model, fits, count, out + slot)
+            report_each(ESTIMATE, pool.model, means, count, out + slot)
         elif column == STD_ERROR:
-            report_each(STD_ERROR, pool.model, fits, count, out + slot)
+            report_each(STD_ERROR, pool.model, means, count, out + slot)
         else:
-            report_each(column, pool.model, fits, count, out + slot)
+            report_each(column, pool.model, means, count, out + slot)
     if pool.output.status != NULL:
         memset(pool.output.status + slot, OK, count)
+    if pool.output.coef != NULL:
+        report_each(ESTIMATE, pool.model, means, count, pool.output.coef + slot)
+    for i in range(count if pool.output.completed != NULL else 0):
+        complete(pool, slot + i, means.origin[i] + means.shift[i])
+
+
+cdef void report_pooled(const Pool* pool, const Kept* fits, Py_ssize_t count, Py_ssize_t slot) noexcept nogil:
+    """Writes the figures of up to a tile of fits."""
+    cdef Means means
+    cdef Py_ssize_t i
+    for i in range(count):
+        set_fit(&means, i, fits[i].mean, fits[i].count)
+    report_means(pool, &means, count, slot)
+
+
+# The sums of each replicate about its first value. Nearly always they serve, and settling them later keeps one
+# replicate's pass from waiting on the last.
+cdef struct Passes:
+    double origin[<int>TILE]
+    double sums[3][<int>TILE]
+    double widest[<int>TILE]  # NaN if no pass was made
+
+
+cdef inline bint make_pass(
+    Passes* passes, Py_ssize_t i, const double* value, const double* weight, Py_ssize_t count, double widest,
+) noexcept nogil:
+    """Returns whether no result is missing."""
+    cdef double sums[3]
+    sums_about(value, weight, count, value[0], sums)
+    passes.origin[i], passes.widest[i] = value[0], widest
+    passes.sums[0][i], passes.sums[1][i], passes.sums[2][i] = sums[0], sums[1], sums[2]
+    return sums[2] == sums[2]
+
+
+cdef inline Py_ssize_t pass_alike(
+    Pool* pool, Copies* copies, Py_ssize_t start, Py_ssize_t stop, Passes* passes,
+) noexcept nogil:
+    """For replicates that differ only in their values, whose errors have been weighed. Returns how many it took."""
+    cdef Py_ssize_t i, count = pool.model.unit_count, stride = pool.inputs.value.stride
+    cdef const double* value = row(pool.inputs.value, start)
+    cdef const double* weight = pool.weight
+    cdef bint streaming = pool.streaming, takes_missing = pool.takes_missing
+    cdef double widest = pool.widest
+    for i in range(stop - start):
+        if not (make_pass(passes, i, value + i * stride, weight, count, widest) or takes_missing):
+            return i
+        if count >= 16:
+            copy_rows(copies, start + i + 1, streaming)
+    return stop - start
+
+
+cdef inline Py_ssize_t pass_each(
+    Pool* pool, Copies* copies, Py_ssize_t start, Py_ssize_t stop, bint one_block, Passes* passes,
+) noexcept nogil:
+    """Returns how many replicates it took."""
+    cdef Py_ssize_t i, count = pool.model.unit_count
+    cdef bint whole, limited = pool.inputs.lower.data != NULL or pool.inputs.upper.data != NULL
+    for i in range(stop - start):
+        if limited and has_bounds(pool, start + i):
+            return i
+        if one_block and weigh_errors(pool, errors_from(pool, start + i, 0), count):
+            whole = make_pass(passes, i, row(pool.inputs.value, start + i), pool.weight, count, pool.widest)
+        else:
+            whole = not one_block
+            passes.origin[i] = passes.sums[0][i] = passes.sums[1][i] = passes.sums[2][i] = passes.widest[i] = NAN
+        if not (whole or pool.takes_missing):
+            return i
+        if count >= 16:
+            copy_rows(copies, start + i + 1, pool.streaming)
+    return stop - start
+
+
+cdef inline bint settle_passes(const Passes* passes, Py_ssize_t count, double units, Means* means) noexcept nogil:
+    """Returns whether all served. Each that did not gets a count of 0."""
+    cdef Py_ssize_t i, faults = 0
+    cdef double sums[3]
+    cdef Summary mean
+    cdef bint served
+    for i in range(count):
+        mean.origin, sums[0], sums[1], sums[2] = passes.origin[i], passes.sums[0][i], passes.sums[1][i], passes.sums[2][i]
+        served = settle(&mean, sums)
+        served &= surely_in_range(mean, passes.widest[i])
+        set_fit(means, i, mean, units if served else 0.0)
+        faults |= 0 if served else -1
+    return faults == 0
 
 
 cdef Py_ssize_t fit_pooled(Pool* pool, Copies* copies, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     """Copies and fits a tile of replicates. Returns the first that is not plain, or `stop`."""
     cdef const Model* model = pool.model
-    cdef Kept spare[TILE]
-    cdef Kept* fits = <Kept*>pool.output.summaries + start if pool.output.summaries != NULL else &spare[0]
-    cdef Py_ssize_t i, done = 0, count = model.unit_count
-    cdef bint one_block = 2 <= count <= BLOCK and model.inputs.removed.data == NULL
-    cdef const double* value
-    cdef double sums[TILE][3]
-    cdef double widest[TILE]
-    # Nearly always one pass about the first value serves. Settling it later keeps the passes from waiting on that.
-    while start + done < stop:
-        copy_rows(copies, start + done)
-        if not may_be_plain(model, start + done):
-            break
-        value, widest[done] = row(model.inputs.value, start + done), NAN
-        if one_block and weigh_errors(pool, errors_from(pool, start + done, 0), count):
-            sums_about(value, pool.weight, count, value[0], sums[done])
-            fits[done].mean.origin, widest[done] = value[0], pool.widest
-        if one_block and not (pool.takes_missing or (pool.usable and sums[done][2] == sums[done][2])):
-            break
-        done += 1
-    for i in range(done):
-        fits[i].count, fits[i].sigma = count, NAN
-        if widest[i] > 0.0 and settle(&fits[i].mean, sums[i]) and surely_in_range(fits[i].mean, widest[i]):
-            add_priors(model, &fits[i].mean)
-        elif not sum_plain(pool, start + i, flag_row(model.inputs.removed, start + i), &fits[i]):
+    cdef const Inputs* inputs = &pool.inputs
+    cdef Kept* kept = <Kept*>pool.output.summaries
+    cdef Py_ssize_t i, done, count = model.unit_count
+    cdef bint one_block = 2 <= count <= BLOCK and inputs.removed.data == NULL
+    cdef bint alike = one_block and not (inputs.error.stride or inputs.lower.stride or inputs.upper.stride)
+    cdef bint with_priors = model.settings.prior_rss != 0.0 or inputs.prior_mean != NULL
+    cdef Passes passes
+    cdef Means means
+    cdef Kept fit
+    if not admits_plain(model):
+        return start
+    if kept != NULL and stop - start == TILE:
+        fetch_kept(kept + start)
+    if alike and not has_bounds(pool, 0) and weigh_errors(pool, errors_from(pool, 0, 0), count):
+        done = pass_alike(pool, copies, start, stop, &passes)
+    else:
+        done = pass_each(pool, copies, start, stop, one_block, &passes)
+    copy_rows(copies, start + done, pool.streaming)
+    for i in range(0 if settle_passes(&passes, done, count, &means) and not with_priors else done):
+        fit = fit_at(&means, i)
+        if fit.count:
+            add_priors(model, &fit.mean)
+        elif not sum_plain(pool, start + i, flag_row(inputs.removed, start + i), &fit):
             done = i
             break
+        set_fit(&means, i, fit.mean, fit.count)
+    for i in range(done if kept != NULL else 0):
+        kept[start + i] = fit_at(&means, i)
     if done:
-        report_pooled(pool, fits, done, start)
+        report_means(pool, &means, done, start)
     return start + done

@@ -1,17 +1,10 @@
-# Deletions from replicates that were fitted as plain weighted means.
+# Deletions of single results from replicates that were fitted as plain weighted means.
 
 from condbias._kernels.pooled cimport Kept, Pool
-
-
-# Over the results of one set.
-cdef struct SetSums:
-    double weight
-    double first   # weighted residuals
-    double second  # and their squares
-    double count
+from condbias._kernels.sums cimport Summary
 
 
 cdef void delete_pooled(Pool* pool, const Kept* fits, Py_ssize_t start, Py_ssize_t stop) noexcept nogil
-cdef bint delete_pooled_sets(
-    Pool* pool, const Kept* fit, Py_ssize_t replicate, const Py_ssize_t* sets, SetSums* sums,
+cdef void refit(
+    Pool* pool, Summary whole, Py_ssize_t replicate, const Py_ssize_t* sets, Py_ssize_t deleted,
 ) noexcept nogil

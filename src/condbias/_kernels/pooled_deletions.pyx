@@ -3,29 +3,53 @@
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
-from condbias._kernels.downdates cimport Downdate, downdate
+from condbias._kernels.downdates cimport Downdate
 from condbias._kernels.figures cimport (
-    BIAS, CANCELLED, COLUMN_COUNT, ESTIMATE, NO_SIGMA, OK, RISK, SIGMA, STD_ERROR, TAU, Settings,
+    BIAS, COLUMN_COUNT, ESTIMATE, NO_SIGMA, OK, RISK, SIGMA, STD_ERROR, TAU, Settings,
 )
 from condbias._kernels.job cimport Doubles, fill, flag_row, read_ahead, row
+from condbias._kernels.packs cimport PACK, Pack, zeros
 from condbias._kernels.pooled cimport (
-    BLOCK, TILE, Gapped, Omitted, cancels, dof_of, errors_from, figure, figure_of, gain_of, is_present, margin_of,
-    outweighs, read_gapped, report_pooled, sum_blocks, without,
+    BLOCK, MARGIN, TILE, Omitted, cancels, dof_of, errors_from, figure, figure_of, gain_of, is_present,
+    is_uniform, margin_of, outweighs, report_pooled, sum_blocks, without,
 )
+from condbias._kernels.streams cimport fence, starts_line, stream_row
 from condbias._kernels.sums cimport Summary
-from condbias._kernels.vecmath cimport to_bits
+from condbias._kernels.vecmath cimport from_bits, to_bits
+
+
+cdef extern from *:
+    """
+    /* A constant column strips each loop down to its own formula, but only if every call is inlined. */
+    struct condbias_pool;
+    struct condbias_kept;
+    #ifdef __GNUC__
+    __attribute__((flatten))
+    #endif
+    static void condbias_delete_columns(
+        struct condbias_pool*, const struct condbias_kept*, Py_ssize_t, Py_ssize_t, int*);
+    """
+
+
+cdef inline bint find_gains(
+    double information, const double* error, const uint64_t* inside, Py_ssize_t count, Doubles gain,
+) noexcept nogil:
+    """Returns whether any result outweighs the others. With a mask of those `inside`, the rest have no gain."""
+    cdef Py_ssize_t i, faults = 0
+    read_ahead(error, count & -16)
+    for i in range(count):
+        gain[i] = gain_of(information, error[i] * error[i])
+        gain[i] = from_bits(to_bits(gain[i]) & inside[i]) if inside != NULL else gain[i]
+        faults |= -1 if outweighs(gain[i]) else 0
+    return faults != 0
 
 
 cdef inline void set_gains(Pool* pool, const double* error, Py_ssize_t count, double information) noexcept nogil:
-    cdef Doubles gain = pool.gain
-    cdef Py_ssize_t i, faults = 0
     if error != pool.gained or information != pool.gained_information:
         pool.gained, pool.gained_information, pool.variance = error, information, 1.0 / information
-        read_ahead(error, count)
-        for i in range(count):
-            gain[i] = gain_of(information, error[i] * error[i])
-            faults |= -1 if outweighs(gain[i]) else 0
-        pool.lopsided = faults != 0
+        pool.lopsided = find_gains(information, error, NULL, count, pool.gain)
+        fill(pool.gain - MARGIN, MARGIN, 0.0)
+        fill(pool.gain + count, MARGIN, 0.0)
 
 
 cdef inline bint delete_each(
@@ -50,11 +74,12 @@ cdef inline bint delete_gapped(
     """For a block in which some results are absent. Returns whether any downdate cancels."""
     cdef double value[BLOCK]
     cdef double gain[BLOCK]
+    cdef const double* gains = pool.gain
     cdef double origin = fit.mean.origin, unchanged = figure_of(column, pool.model, fit)
     cdef double dof = dof_of(pool.model, fit.count - 1.0)
     cdef Py_ssize_t i, faults
     for i in range(count):
-        value[i], gain[i] = given[i] if given[i] == given[i] else origin, pool.gain[i] if given[i] == given[i] else 0.0
+        value[i], gain[i] = given[i] if given[i] == given[i] else origin, gains[i] if given[i] == given[i] else 0.0
     for i in range(count if removed != NULL else 0):
         gain[i] = 0.0 if removed[i] else gain[i]
     faults = delete_each(column, pool.model.settings, fit.mean, pool.variance, dof, value, gain, count, out)
@@ -64,9 +89,10 @@ cdef inline bint delete_gapped(
     return faults != 0
 
 
-cdef inline void delete_column(
+cdef inline void delete_blocks(
     int column, Pool* pool, const Kept* fits, Py_ssize_t start, Py_ssize_t stop, bint* doubts,
 ) noexcept nogil:
+    """For any tile."""
     cdef Settings settings = pool.model.settings
     cdef Py_ssize_t replicate, size, first = 0, count = pool.model.unit_count
     cdef double dof = dof_of(pool.model, count - 1.0)
@@ -77,7 +103,7 @@ cdef inline void delete_column(
     while first < count:
         size = min(<Py_ssize_t>BLOCK, count - first)
         for replicate in range(start, stop):
-            fit, value = &fits[replicate], row(pool.model.inputs.value, replicate) + first
+            fit, value = &fits[replicate], row(pool.inputs.value, replicate) + first
             out = pool.output.columns[column] + replicate * count + first
             set_gains(pool, errors_from(pool, replicate, first), size, fit.mean.information)
             read_ahead(value, size)
@@ -86,10 +112,94 @@ cdef inline void delete_column(
                     column, settings, fit.mean, pool.variance, dof, value, pool.gain, size, out,
                 )
             else:
-                removed = flag_row(pool.model.inputs.removed, replicate)
+                removed = flag_row(pool.inputs.removed, replicate)
                 removed = removed + first if removed != NULL else NULL
                 doubts[replicate - start] |= delete_gapped(column, pool, fit, value, removed, size, out)
         first += size
+
+
+cdef inline void delete_rows(
+    int column, bint own_errors, bint streaming, Pool* pool, const Kept* fits, Py_ssize_t start, Py_ssize_t stop,
+    bint* doubts,
+) noexcept nogil:
+    """For a tile that is `uniform`. A row that is streamed borrows from its neighbours to fill its packs."""
+    cdef Settings settings = pool.model.settings
+    cdef Py_ssize_t i, lead = 0, count = pool.model.unit_count, reach = count
+    cdef double dof = dof_of(pool.model, count - 1.0), variance = 0.0
+    cdef const double* value = row(pool.inputs.value, start)
+    cdef const double* error = errors_from(pool, start, 0)
+    cdef double* gain = pool.gain
+    cdef double* out = pool.output.columns[column] + start * count
+    cdef double staged[BLOCK + 2 * MARGIN]
+    cdef uint64_t inside[BLOCK + 2 * MARGIN]
+    cdef const uint64_t* mask
+    cdef Summary whole
+    cdef Pack carry = zeros()
+    cdef bint lopsided = False
+    if own_errors:
+        pool.gained = NULL
+        for i in range(count + 2 * MARGIN if streaming else 0):
+            inside[i] = -<uint64_t>(MARGIN <= i < MARGIN + count)
+    else:
+        set_gains(pool, error, count, fits[start].mean.information)
+        variance, lopsided = pool.variance, pool.lopsided
+    for i in range(stop - start):
+        if streaming:
+            reach = (lead + count + PACK - 1) & -PACK
+        whole = fits[start + i].mean
+        if own_errors:
+            mask, variance = inside + MARGIN - lead if streaming else NULL, 1.0 / whole.information
+            lopsided = find_gains(whole.information, error - lead, mask, reach, gain)
+        doubts[i] |= lopsided | delete_each(
+            column, settings, whole, variance, dof, value - lead, gain if own_errors else gain - lead, reach,
+            &staged[0] if streaming else out,
+        )
+        if streaming:
+            carry = stream_row(out - lead, staged, lead, lead + count, carry, value)
+            lead = (lead + count) & (PACK - 1)
+        else:
+            read_ahead(value, count & -16)
+        value, error, out = value + count, error + (count if own_errors else 0), out + count
+
+
+cdef inline void delete_column(
+    int column, Pool* pool, const Kept* fits, Py_ssize_t start, Py_ssize_t stop, bint* doubts,
+) noexcept nogil:
+    cdef Py_ssize_t count = pool.model.unit_count
+    cdef const double* out = pool.output.columns[column]
+    cdef bint streaming = pool.streaming and starts_line(out + start * count) and starts_line(out + stop * count)
+    if not is_uniform(pool, fits, start, stop):
+        delete_blocks(column, pool, fits, start, stop, doubts)
+    elif streaming and count >= 16 and pool.inputs.error.stride:
+        delete_rows(column, True, True, pool, fits, start, stop, doubts)
+    elif streaming and count >= 16:
+        delete_rows(column, False, True, pool, fits, start, stop, doubts)
+    elif pool.inputs.error.stride:
+        delete_rows(column, True, False, pool, fits, start, stop, doubts)
+    else:
+        delete_rows(column, False, False, pool, fits, start, stop, doubts)
+
+
+cdef void delete_columns "condbias_delete_columns"(
+    Pool* pool, const Kept* fits, Py_ssize_t start, Py_ssize_t stop, bint* doubts,
+) noexcept nogil:
+    cdef Py_ssize_t count = pool.model.unit_count
+    cdef int column
+    for column in range(<int>COLUMN_COUNT):
+        if pool.output.columns[column] == NULL:
+            continue
+        if column == BIAS:
+            delete_column(BIAS, pool, fits, start, stop, doubts)
+        elif column == STD_ERROR:
+            delete_column(STD_ERROR, pool, fits, start, stop, doubts)
+        elif column == ESTIMATE:
+            delete_column(ESTIMATE, pool, fits, start, stop, doubts)
+        elif column == SIGMA:
+            delete_column(SIGMA, pool, fits, start, stop, doubts)
+        elif column == RISK or column == TAU:
+            fill(pool.output.columns[column] + start * count, (stop - start) * count, 0.0)
+        else:
+            delete_blocks(column, pool, fits, start, stop, doubts)
 
 
 cdef void refit(
@@ -122,88 +232,11 @@ cdef void delete_pooled(Pool* pool, const Kept* fits, Py_ssize_t start, Py_ssize
     cdef Py_ssize_t replicate, count = pool.model.unit_count
     cdef bint has_sigma = dof_of(pool.model, count - 1.0) > 0.0 or settings.sigma == settings.sigma
     cdef bint doubts[TILE]
-    cdef int column
     memset(doubts, 0, sizeof(doubts))
-    for column in range(<int>COLUMN_COUNT):
-        if pool.output.columns[column] == NULL:
-            continue
-        # A constant column lets the compiler strip each loop down to its own formula.
-        if column == BIAS:
-            delete_column(BIAS, pool, fits, start, stop, doubts)
-        elif column == STD_ERROR:
-            delete_column(STD_ERROR, pool, fits, start, stop, doubts)
-        elif column == ESTIMATE:
-            delete_column(ESTIMATE, pool, fits, start, stop, doubts)
-        elif column == SIGMA:
-            delete_column(SIGMA, pool, fits, start, stop, doubts)
-        elif column == RISK or column == TAU:
-            fill(pool.output.columns[column] + start * count, (stop - start) * count, 0.0)
-        else:
-            delete_column(column, pool, fits, start, stop, doubts)
+    delete_columns(pool, fits, start, stop, doubts)
     for replicate in range(start, stop):
         if doubts[replicate - start]:
+            fence()
             refit_cancelled(pool, fits[replicate].mean, replicate)
     if pool.output.status != NULL:
         memset(pool.output.status + start * count, OK if has_sigma else NO_SIGMA, (stop - start) * count)
-
-
-cdef inline void add_to_sets(
-    Summary whole, const double* value, const double* weight, const double* present, const Py_ssize_t* sets,
-    Py_ssize_t count, SetSums* sums,
-) noexcept nogil:
-    cdef double residual, pull
-    cdef SetSums own
-    cdef Py_ssize_t i
-    for i in range(count):
-        own, residual = sums[sets[i]], (value[i] - whole.origin) - whole.shift
-        pull = weight[i] * residual
-        sums[sets[i]] = SetSums(
-            own.weight + weight[i], own.first + pull, own.second + pull * residual, own.count + present[i],
-        )
-
-
-cdef inline Downdate without_set(Summary whole, SetSums own) noexcept nogil:
-    return downdate(whole.information, own.weight, own.first, own.second)
-
-
-cdef inline void write_sets(int column, const Pool* pool, Kept fit, const SetSums* sums, Doubles out) noexcept nogil:
-    cdef Settings settings = pool.model.settings
-    cdef double dof = dof_of(pool.model, fit.count)
-    cdef Py_ssize_t c
-    for c in range(pool.output.width):
-        out[c] = figure(column, settings, &fit.mean, dof - sums[c].count, without_set(fit.mean, sums[c]))
-
-
-cdef bint delete_pooled_sets(
-    Pool* pool, const Kept* fit, Py_ssize_t replicate, const Py_ssize_t* sets, SetSums* sums,
-) noexcept nogil:
-    """Writes the deletion of each set, unless one leaves no more results than groups. Returns whether it did."""
-    cdef Omitted omitted = Omitted(flag_row(pool.model.inputs.removed, replicate), NULL, -1)
-    cdef Py_ssize_t c, size, faults = 0, first = 0, count = pool.model.unit_count, width = pool.output.width
-    cdef Summary whole = fit.mean
-    cdef double most = fit.count - pool.model.stratum_count, heaviest = (1.0 - CANCELLED) * whole.information
-    cdef double* out
-    cdef Gapped block
-    cdef int column
-    memset(sums, 0, width * sizeof(SetSums))
-    while first < count:
-        size = min(<Py_ssize_t>BLOCK, count - first)
-        read_gapped(pool, replicate, omitted, first, size, &block)
-        add_to_sets(whole, block.value, block.weight, block.present, sets + first, size, sums)
-        first += size
-    for c in range(width):
-        faults |= -1 if sums[c].count >= most else 0
-    if faults:
-        return False
-    for column in range(<int>COLUMN_COUNT):
-        out = pool.output.columns[column]
-        if out != NULL and column == BIAS:
-            write_sets(BIAS, pool, fit[0], sums, out + replicate * width)
-        elif out != NULL:
-            write_sets(column, pool, fit[0], sums, out + replicate * width)
-    for c in range(width):
-        if (sums[c].weight > heaviest) | (margin_of(whole, without_set(whole, sums[c])) < 0.0):
-            refit(pool, whole, replicate, sets, c)
-    if pool.output.status != NULL:
-        memset(pool.output.status + replicate * width, OK, width)
-    return True

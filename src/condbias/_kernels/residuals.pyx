@@ -4,14 +4,16 @@ from libc.math cimport NAN, sqrt
 from libc.string cimport memset
 
 from condbias._kernels.changes cimport Changes
-from condbias._kernels.downdates cimport list_deletions
+from condbias._kernels.downdates cimport Downdate, list_deletions
 from condbias._kernels.figures cimport OK, Settings, sigma_of
-from condbias._kernels.job cimport Job, Rows, fill, indices, row, rows_of, start_job, writable
+from condbias._kernels.job cimport Doubles, Job, Rows, fill, indices, row, rows_of, spend, start_job, writable
+from condbias._kernels.pooled cimport Kept, cancels, dof_of, gain_of, without
 from condbias._kernels.regression cimport (
     Regression, downdate_holds, next_whitened, open_regression, residuals_of, spend_on, take_up,
 )
 from condbias._kernels.regression_deletions cimport Standing, refit_without
 from condbias._kernels.strata cimport Model, gather, keep, open_model, weigh
+from condbias._kernels.sums cimport Summary
 from condbias._kernels.tiles cimport Tile, rewind, variance_at
 
 COLUMN_NAMES = ("leverage", "studentized_residual", "cooks_distance", "variance")
@@ -40,13 +42,19 @@ cdef Sheet sheet_of(dict outputs) except *:
     return sheet
 
 
-cdef Sheet blank_rows(Sheet sheet, Py_ssize_t replicate, Py_ssize_t width) noexcept nogil:
+cdef inline Sheet rows_at(Sheet sheet, Py_ssize_t replicate, Py_ssize_t width) noexcept nogil:
     cdef int column
     for column in range(<int>COLUMN_COUNT):
         if sheet.columns[column] != NULL:
             sheet.columns[column] += replicate * width
-            fill(sheet.columns[column], width, NAN)
     return sheet
+
+
+cdef void blank(const Sheet* sheet, Py_ssize_t width) noexcept nogil:
+    cdef int column
+    for column in range(<int>COLUMN_COUNT):
+        if sheet.columns[column] != NULL:
+            fill(sheet.columns[column], width, NAN)
 
 
 cdef inline void write_column(const Sheet* sheet, int column, Py_ssize_t i, double figure) noexcept nogil:
@@ -54,14 +62,58 @@ cdef inline void write_column(const Sheet* sheet, int column, Py_ssize_t i, doub
         sheet.columns[column][i] = figure
 
 
+cdef inline double deleted_figure(
+    int column, const Sheet* sheet, double deleted, double others, double rss,
+) noexcept nogil:
+    """The other units, with this RSS, miss the unit by `deleted` ± sqrt(`others`), in units of its own error."""
+    if column == STUDENTIZED:
+        return deleted / (sqrt(1.0 + others) * sigma_of(rss, sheet.dof - 1.0, sheet.settings))
+    if column == COOKS:
+        return deleted * deleted * others / ((1.0 + others) * sheet.coefficients * sheet.sigma ** 2)
+    return others / (1.0 + others)
+
+
 cdef inline void write_deleted(
     const Sheet* sheet, Py_ssize_t i, double deleted, double others, double rss,
 ) noexcept nogil:
-    """The other units, with this RSS, miss the unit by `deleted` ± sqrt(`others`), in units of its own error."""
     if sheet.columns[STUDENTIZED] != NULL:
-        sheet.columns[STUDENTIZED][i] = deleted / (sqrt(1.0 + others) * sigma_of(rss, sheet.dof - 1.0, sheet.settings))
+        sheet.columns[STUDENTIZED][i] = deleted_figure(STUDENTIZED, sheet, deleted, others, rss)
     if sheet.columns[COOKS] != NULL:
-        sheet.columns[COOKS][i] = deleted * deleted * others / ((1.0 + others) * sheet.coefficients * sheet.sigma ** 2)
+        sheet.columns[COOKS][i] = deleted_figure(COOKS, sheet, deleted, others, rss)
+
+
+cdef inline bint write_plain_column(
+    int column, Sheet sheet, Summary whole, const double* value, const double* error, Py_ssize_t count,
+) noexcept nogil:
+    """Returns whether no downdate cancels."""
+    cdef Doubles out = sheet.columns[column]
+    cdef Py_ssize_t i, faults = 0
+    cdef double gain, own
+    cdef Downdate left
+    for i in range(count if out != NULL else 0):
+        own = error[i] if error != NULL else 1.0
+        gain = gain_of(whole.information, own * own)
+        left = without(whole, 0.0, value[i], gain)
+        faults |= -1 if cancels(whole, gain, left) else 0
+        # The others miss it by its residual times 1 + gain, which is gain * information * own².
+        out[i] = deleted_figure(column, &sheet, left.fall * whole.information * own, gain, whole.rss - left.drop)
+    return faults == 0
+
+
+cdef bint write_plain(const Model* model, const Kept* fit, Py_ssize_t replicate, Sheet* sheet) noexcept nogil:
+    """For a weighted mean of all the results. Returns whether it could."""
+    cdef const double* value = row(model.inputs.value, replicate)
+    cdef const double* error = row(model.inputs.error, replicate)
+    cdef Py_ssize_t count = model.unit_count
+    if fit == NULL or fit.count != count:
+        return False
+    sheet.dof, sheet.coefficients = dof_of(model, count), 1.0
+    sheet.sigma = sigma_of(fit.mean.rss, sheet.dof, model.settings)
+    return (
+        write_plain_column(LEVERAGE, sheet[0], fit.mean, value, error, count)
+        and write_plain_column(STUDENTIZED, sheet[0], fit.mean, value, error, count)
+        and write_plain_column(COOKS, sheet[0], fit.mean, value, error, count)
+    )
 
 
 cdef inline bint wants_deleted(const Sheet* sheet) noexcept nogil:
@@ -151,9 +203,15 @@ def of_strata(problem, dict outputs, tau, Py_ssize_t start, Py_ssize_t stop, pol
     open_model(&model, &job, problem)
     memset(&changes, 0, sizeof(Changes))
     sheet.settings = model.settings
+    cdef bint pooled = model.stratum_count == 1 and tau is None and sheet.columns[VARIANCE] == NULL
+    cdef Rows kept = rows_of(problem.summaries if pooled else None)
     with nogil:
         for replicate in range(start, stop):
-            rows = blank_rows(sheet, replicate, model.unit_count)
+            rows = rows_at(sheet, replicate, model.unit_count)
+            spend(&job, 20.0 + 3.0 * model.unit_count)
+            if write_plain(&model, <const Kept*>row(kept, replicate), replicate, &rows):
+                continue
+            blank(&rows, model.unit_count)
             write_strata(&model, &changes, &rows, replicate, row(taus, replicate)[0] ** 2 if taus.data else 0.0)
 
 
@@ -169,5 +227,6 @@ def of_regression(problem, dict outputs, Py_ssize_t start, Py_ssize_t stop, poll
     sheet.settings = model.settings
     with nogil:
         for replicate in range(start, stop):
-            rows = blank_rows(sheet, replicate, model.unit_count)
+            rows = rows_at(sheet, replicate, model.unit_count)
+            blank(&rows, model.unit_count)
             write_regression(&model, replicate, &rows, doubted)

@@ -8,27 +8,30 @@ from condbias._kernels.changes cimport (
     SUM_TARGET, Baseline, Changes, Wants, add_normal_strata, reserve_changes, set_scales, start_sums, wants_of,
     with_estimate,
 )
+from condbias._kernels.copies cimport Copies, copies_of, copy_replicate
 from condbias._kernels.downdates cimport list_deletions
 from condbias._kernels.figures cimport (
-    ADDED_SCATTER, DOF, NO_SIGMA, OK, RISK, SIGMA, TAU, UNDETERMINED, Output, dwarfs_sigma, output_of,
+    ADDED_SCATTER, DOF, NO_SIGMA, OK, RISK, SIGMA, TAU, UNDETERMINED, Output, Settings, dwarfs_sigma, output_of,
     report_failed_fit, report_failure,
 )
-from condbias._kernels.job cimport (
-    Copies, Job, allocate, copies_of, copy_rows, flag_row, positions_of, row, rows_of, spend, start_job,
-)
+from condbias._kernels.job cimport Job, flag_row, positions_of, row, rows_of, spend, start_job
 from condbias._kernels.joint cimport JointSpace, add_joint, find_added_scatter, solve_joint
 from condbias._kernels.joint_changes cimport add_joint_changes
 from condbias._kernels.pairwise cimport add_pairwise, predict_fit
 from condbias._kernels.pairwise_changes cimport add_pairwise_changes
 from condbias._kernels.pattern cimport Pattern
 from condbias._kernels.patterned cimport delete_patterned, fit_patterned, has_patterns
-from condbias._kernels.pooled cimport TILE, Kept, Pool, fit_pooled, open_pool, report_pooled, summarise_pooled
-from condbias._kernels.pooled_deletions cimport SetSums, delete_pooled, delete_pooled_sets
+from condbias._kernels.pooled cimport (
+    BLOCK, TILE, Kept, Pool, fetch_kept, fit_pooled, open_pool, read_sources, report_pooled, summarise_pooled,
+)
+from condbias._kernels.pooled_deletions cimport delete_pooled
+from condbias._kernels.pooled_sets cimport SetSpace, delete_pooled_sets
 from condbias._kernels.reports cimport (
     baseline_of, doubt_cancelled, report, report_predictions, scatter_at, status_at,
 )
 from condbias._kernels.roots cimport find_root
 from condbias._kernels.strata cimport Model, Stratum, gather, keep, open_model, pivot, weigh
+from condbias._kernels.streams cimport LINE, fence, outgrows_cache
 from condbias._kernels.sums cimport Summary
 
 SUMMARY_SIZE = sizeof(Kept) // sizeof(double)
@@ -51,7 +54,7 @@ cdef struct Run:
     Changes deletions
     Py_ssize_t slot
     const Py_ssize_t* sets
-    SetSums* set_sums
+    SetSpace set_space
     const Kept* summaries
 
 
@@ -159,7 +162,7 @@ cdef bint needs_groups(const Run* run, Py_ssize_t count) noexcept nogil:
 
 cdef bint fit_is_pooled(const Run* run) noexcept nogil:
     """Whether a plain mean gives all that is wanted of the fit."""
-    return not needs_groups(run, run.model.unit_count) and run.output.coef == NULL and run.output.completed == NULL
+    return not needs_groups(run, run.model.unit_count) and (run.output.coef == NULL or run.model.stratum_count == 1)
 
 
 cdef int report_mandel_paule(Run* run, Py_ssize_t replicate) except -1 nogil:
@@ -212,22 +215,25 @@ cdef int report_refit(Run* run, Py_ssize_t replicate, Py_ssize_t slot, const Bas
     return 0
 
 
-cdef inline bint is_plain(const Run* run, Py_ssize_t replicate) noexcept nogil:
-    """Whether the replicate's kept mean, or downdates of it, give all the columns that are wanted."""
+cdef inline Py_ssize_t end_of_plain(const Run* run, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    """Where a stretch of replicates ends whose kept means, or downdates of them, give all that is wanted."""
+    cdef Settings settings = run.model.settings
+    cdef double fewest = run.model.unit_count if run.output.columns[RISK] != NULL else 1.0
     if run.summaries == NULL or needs_groups(run, run.model.unit_count - 1):
-        return False
-    if dwarfs_sigma(run.summaries[replicate].mean.rss, run.model.settings):
-        return False
-    cdef double count = run.summaries[replicate].count
-    return count == run.model.unit_count or (count > 0.0 and run.output.columns[RISK] == NULL)
+        return start
+    while start < stop and run.summaries[start].count >= fewest:
+        if dwarfs_sigma(run.summaries[start].mean.rss, settings):
+            break
+        start += 1
+    return start
 
 
 cdef int report_deletions(Run* run, Py_ssize_t replicate) except -1 nogil:
     cdef Model* model = &run.model
     cdef Changes* changes = &run.deletions
     cdef Py_ssize_t c, count = 0, first = replicate * run.output.width
-    cdef bint pooled = model.settings.additive and run.sets == NULL and is_plain(run, replicate)
-    pooled = pooled and solve_additive(&run.additive, model, replicate)
+    cdef bint pooled = model.settings.additive and run.sets == NULL
+    pooled = pooled and end_of_plain(run, replicate, replicate + 1) > replicate and solve_additive(&run.additive, model, replicate)
     if pooled:
         count = delete_additive(&run.additive, model, &run.output, replicate)
         if count == 0:
@@ -264,17 +270,10 @@ cdef int report_deletions(Run* run, Py_ssize_t replicate) except -1 nogil:
     return 0
 
 
-cdef inline Py_ssize_t end_of_plain(const Run* run, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-    """Where a stretch of replicates ends whose kept means serve as they are."""
-    while start < stop and not run.model.settings.additive and is_plain(run, start):
-        start += 1
-    return start
-
-
 cdef Py_ssize_t fit_from(Run* run, Copies* copies, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
     """Fits a stretch of plain means, or one other replicate, or both. Returns where it stopped."""
     cdef bint additive = run.model.settings.additive
-    cdef Py_ssize_t end = end_of_plain(run, start, stop)
+    cdef Py_ssize_t end = start if additive else end_of_plain(run, start, stop)
     if end > start and fit_is_pooled(run):
         report_pooled(run.pool, run.summaries + start, end - start, start)
         return end
@@ -282,8 +281,7 @@ cdef Py_ssize_t fit_from(Run* run, Copies* copies, Py_ssize_t start, Py_ssize_t 
         start = fit_pooled(run.pool, copies, start, stop)
         if start == stop:
             return stop
-    else:
-        copy_rows(copies, start)
+    copy_replicate(copies, start)
     if run.output.summaries != NULL:
         (<Kept*>run.output.summaries)[start] = Kept(Summary(NAN, NAN, NAN, NAN), 0.0, NAN)
     if additive and report_mandel_paule(run, start):
@@ -295,14 +293,14 @@ cdef Py_ssize_t fit_from(Run* run, Copies* copies, Py_ssize_t start, Py_ssize_t 
 
 cdef Py_ssize_t delete_from(Run* run, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
     """Deletes from a stretch of plain means, or from one other replicate. Returns where it stopped."""
-    cdef Py_ssize_t end = end_of_plain(run, start, stop)
+    cdef Py_ssize_t end = start if run.model.settings.additive else end_of_plain(run, start, stop)
+    if end - start == TILE:
+        fetch_kept(run.summaries + end)
     if end > start and run.sets == NULL:
         delete_pooled(run.pool, run.summaries, start, end)
         return end
-    if end > start and run.set_sums == NULL:
-        run.set_sums = <SetSums*>allocate(&run.job, run.output.width * sizeof(SetSums))
-    while start < end and delete_pooled_sets(run.pool, &run.summaries[start], start, run.sets, run.set_sums):
-        start += 1
+    if end > start:
+        start = delete_pooled_sets(run.pool, &run.set_space, run.summaries, start, end)
         if start == end:
             return end
     if run.patterned_only and delete_patterned(&run.pattern, &run.output, start):
@@ -331,19 +329,23 @@ def run(problem, dict outputs, deletions, summaries, Py_ssize_t start, Py_ssize_
     state.output = output_of(outputs, deletions.count if deleting else 1)
     state.wants = wants_of(&state.model, &state.output)
     state.summaries = <const Kept*>rows_of(summaries).data
-    state.sets = positions_of(deletions.sets if deleting else None)
+    state.sets = state.set_space.sets = positions_of(deletions.sets if deleting else None)
     state.pool, state.fit.count, state.fit.slot = &pool, 1, &state.slot
     open_pool(&pool, &state.model, &state.output)
+    read_sources(&pool, &copies)
+    pool.streaming = outgrows_cache(<double>problem.replicates * state.model.unit_count)
     state.pattern.model = &state.model
     if has_patterns(&state.model) and state.sets == NULL:
         state.patterned = not PATTERNED_DELETIONS.isdisjoint(outputs)
         state.patterned_only = (
             PATTERNED_DELETIONS.issuperset(outputs) if deleting else UNPATTERNED_FITS.isdisjoint(outputs)
         )
-    tile = max(1, min(<Py_ssize_t>TILE, TILE * 64 // state.model.unit_count))
+    # Tiles of short rows begin on a line of the cache.
+    tile = TILE if state.model.unit_count <= 64 else LINE if state.model.unit_count <= BLOCK else 1
     with nogil:
         while start < stop:
-            end = min(start + tile, stop)
+            end = min((start | (tile - 1)) + 1, stop)
             end = delete_from(&state, start, end) if deleting else fit_from(&state, &copies, start, end)
             spend(&state.job, (end - start) * (20.0 + state.model.unit_count))
             start = end
+        fence()

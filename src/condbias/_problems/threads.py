@@ -1,6 +1,6 @@
 """Shares a range of replicates among threads that live only as long as the call, so that fork is safe."""
 
-import threading
+from _thread import allocate_lock, start_new_thread
 from collections.abc import Callable
 
 from condbias._types import Poll
@@ -23,7 +23,7 @@ def share(task: Callable[[int, int, Poll], None], count: int, workers: int) -> N
         if count:
             task(0, count, carry_on)
         return
-    lock = threading.Lock()
+    lock = allocate_lock()
     failures: list[BaseException] = []
     taken = 0
 
@@ -31,7 +31,7 @@ def share(task: Callable[[int, int, Poll], None], count: int, workers: int) -> N
         if failures:
             raise _Cancelled
 
-    def work() -> None:
+    def work(finish: Callable[[], None]) -> None:
         nonlocal taken
         try:
             while not failures:
@@ -46,14 +46,18 @@ def share(task: Callable[[int, int, Poll], None], count: int, workers: int) -> N
                 task(start, stop, poll)
         except BaseException as failure:
             failures.append(failure)
+        finally:
+            finish()
 
-    threads = [threading.Thread(target=work, daemon=True) for _ in range(workers - 1)]
+    running = [allocate_lock() for _ in range(workers - 1)]
     try:
-        for thread in threads:
-            thread.start()
-        work()
-        for thread in threads:
-            thread.join()
+        for flag in running:
+            flag.acquire()
+            # `Thread.start` would wait for the thread to wake, which takes as long as thousands of fits.
+            start_new_thread(work, (flag.release,))
+        work(carry_on)
+        for flag in running:
+            flag.acquire()
     except BaseException as failure:
         failures.append(failure)
         raise
