@@ -80,7 +80,9 @@ def consensus(
         other = "`group`" if error is None else "`error`, whose squares belong on its diagonal"
         raise ValueError(f"`covariance` cannot be combined with {other}. Drop one of them.")
     units = Units(value, "value")
-    error, lower, upper = units.rows(error, "error"), units.rows(lower, "lower"), units.rows(upper, "upper")
+    error = units.rows(error, "error")
+    if lower is not None or upper is not None:
+        lower, upper = units.rows(lower, "lower"), units.rows(upper, "upper")
     if covariance is None:
         return fit_independent(units, error, lower, upper, group, labels, settings, prior, workers)
     common = {"lower": lower, "upper": upper, "settings": settings, "prior": prior}

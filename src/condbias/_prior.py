@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from condbias._inputs import as_numbers, check_order, pandas_names, positive_number
-from condbias._kernels.figures import LIMIT
-from condbias._kernels.memory import read_only
+from condbias._kernels.figures import LIMIT, read_only
 from condbias._types import Array, Floats
 
 _NUMBERS = (int, float, np.number)

@@ -12,11 +12,11 @@ from condbias._display.rounding import rounded
 from condbias._display.text import quote
 from condbias._display.verdict import Judged, listed
 from condbias._inputs import fraction, whole_number
-from condbias._kernels.memory import read_only
+from condbias._kernels.figures import read_only, shaped
 from condbias._kernels.resampling import write_largest
 from condbias._problems.base import MOST_SECONDS, Deletions, Problem
 from condbias._problems.dense import DenseProblem
-from condbias._problems.replicates import select, shaped
+from condbias._problems.replicates import select
 from condbias._problems.threads import share
 from condbias._types import Array, Figure, Flags, Floats, Poll
 

@@ -15,10 +15,10 @@ from condbias._display.text import counted
 from condbias._display.verdict import Judged, listed
 from condbias._inputs import fraction
 from condbias._kernels import forward
-from condbias._kernels.memory import read_only
+from condbias._kernels.figures import read_only, shaped
 from condbias._problems.base import MOST_SECONDS, Deletions, Problem
 from condbias._problems.linear import LinearProblem
-from condbias._problems.replicates import labels_at, shaped
+from condbias._problems.replicates import labels_at
 from condbias._problems.stratified import StratifiedProblem
 from condbias._problems.threads import share
 from condbias._types import Array, Flags, Floats, Poll, Positions

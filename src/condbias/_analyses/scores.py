@@ -11,10 +11,9 @@ from condbias._analyses.correlated_scores import correlated_means
 from condbias._analyses.group_summary import group_summary
 from condbias._analyses.sets import Sets, Singletons
 from condbias._display.tabular import Tabular
-from condbias._kernels.memory import read_only
+from condbias._kernels.figures import read_only, shaped
 from condbias._problems.base import Deletions, Problem
 from condbias._problems.dense import DenseProblem
-from condbias._problems.replicates import shaped
 from condbias._problems.stratified import StratifiedProblem
 from condbias._types import Array, Flags, Floats
 

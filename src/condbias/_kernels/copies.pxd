@@ -27,26 +27,29 @@ cdef Copies copies_of(object pending, Py_ssize_t start, Py_ssize_t stop) except 
 cdef Rows source_of(const Copies* copies, Rows rows) noexcept nogil
 
 
+cdef inline void copy_input(Copy* copy, Py_ssize_t stop, bint streaming) noexcept nogil:
+    """Completes the copy of the replicates before `stop`."""
+    cdef double* target = copy.target
+    cdef const double* source = copy.source
+    cdef Py_ssize_t j, done = copy.done, wanted = min(stop * copy.width, copy.end)
+    while streaming and done < wanted:
+        prefetch(<size_t>(source + done) + 3072)
+        for j in range(LINE // PACK):
+            stream(target + done + j * PACK, load(source + done + j * PACK))
+        done += LINE
+    while done < wanted:
+        prefetch(<size_t>(source + done) + 4096)
+        prefetch(<size_t>(target + done) + 2048)
+        for j in range(LINE // PACK):
+            store(target + done + j * PACK, load(source + done + j * PACK))
+        done += LINE
+    copy.done = done
+
+
 cdef inline void copy_rows(Copies* copies, Py_ssize_t stop, bint streaming) noexcept nogil:
-    """Completes the copies of the replicates before `stop`."""
-    cdef Copy copy
-    cdef Py_ssize_t j, wanted
     cdef int i
     for i in range(copies.count):
-        copy = copies.inputs[i]
-        wanted = min(stop * copy.width, copy.end)
-        while streaming and copy.done < wanted:
-            prefetch(<size_t>(copy.source + copy.done) + 3072)
-            for j in range(LINE // PACK):
-                stream(copy.target + copy.done + j * PACK, load(copy.source + copy.done + j * PACK))
-            copy.done += LINE
-        while copy.done < wanted:
-            prefetch(<size_t>(copy.source + copy.done) + 4096)
-            prefetch(<size_t>(copy.target + copy.done) + 2048)
-            for j in range(LINE // PACK):
-                store(copy.target + copy.done + j * PACK, load(copy.source + copy.done + j * PACK))
-            copy.done += LINE
-        copies.inputs[i].done = copy.done
+        copy_input(&copies.inputs[i], stop, streaming)
 
 
 cdef inline void copy_replicate(Copies* copies, Py_ssize_t replicate) noexcept nogil:

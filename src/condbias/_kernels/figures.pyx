@@ -1,10 +1,12 @@
-"""Reads the settings and output arrays that Python hands to a kernel."""
+"""Reads the settings and output arrays that Python hands to a kernel, and locks those arrays for users."""
 
 cimport numpy as cnp
 from libc.string cimport memset
 
 from condbias._kernels.job cimport fill, writable, writable_codes, writable_positions
 from condbias._kernels.memory cimport new_rows
+
+cnp.import_array()
 
 COLUMN_NAMES = (
     "estimate", "bias", "std_error", "risk", "sigma", "dof", "tau", "chi2", "chi2_dof", "scatter", "information",
@@ -33,11 +35,24 @@ def new_outputs(problem, names, Py_ssize_t width):
     for name in names:
         number, own = NUMBERS.get(name, -1), width
         if number == SUMMARIES:
-            own = problem.summary_size()
+            own = problem.summary_size
         elif number == COEF or number == COMPLETED:
             own = problem.coefficients if number == COEF else problem.units
         outputs[name] = new_rows(count, own, cnp.NPY_INT8 if number == STATUS else cnp.NPY_DOUBLE)
     return outputs
+
+
+cpdef read_only(cnp.ndarray array):
+    """Locks the array and returns it."""
+    cnp.PyArray_CLEARFLAGS(array, cnp.NPY_ARRAY_WRITEABLE)
+    return array
+
+
+def shaped(problem, cnp.ndarray rows):
+    """A read-only view of the replicates' rows or numbers. Outside a batch it is the only one."""
+    if problem.batched:
+        return read_only(rows[:])
+    return rows.item() if cnp.PyArray_NDIM(rows) == 1 else read_only(rows[0])
 
 
 cdef Settings settings_of(object problem) except *:

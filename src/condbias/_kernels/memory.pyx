@@ -113,12 +113,6 @@ cpdef copied_rows(cnp.ndarray source):
     return rows
 
 
-def read_only(cnp.ndarray array):
-    """Locks the array and returns it."""
-    cnp.PyArray_CLEARFLAGS(array, cnp.NPY_ARRAY_WRITEABLE)
-    return array
-
-
 def plain_row(data, Py_ssize_t count=-1):
     """A copy of the commonest input, as one row: a plain vector of `count` floats, or of any number. Else None."""
     if not (cnp.PyArray_CheckExact(data) and cnp.PyArray_NDIM(data) == 1 and cnp.PyArray_TYPE(data) == cnp.NPY_DOUBLE):

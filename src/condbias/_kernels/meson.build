@@ -47,6 +47,7 @@ kernels = [
   'gls_reports',
   'dense',
   'labels',
+  'ranks',
   'path',
   'scales',
   'subsets',

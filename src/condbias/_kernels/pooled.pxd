@@ -50,7 +50,7 @@ cdef struct Pool "condbias_pool":
     const double* gained   # the errors and the information that `gain` came from
     double gained_information
     double variance        # its reciprocal
-    bint lopsided          # whether one of those results outweighs all the others
+    bint lopsided          # whether one of those results may outweigh all the others
     double* weight
     double* gain           # with a margin of zeros on either side
     double room[2 * BLOCK + 4 * MARGIN]  # so that those two can be aligned
@@ -150,9 +150,14 @@ cdef inline double figure_of(int column, const Model* model, const Kept* fit) no
     return figure(column, model.settings, &fit.mean, dof_of(model, fit.count), nothing_from(fit.mean))
 
 
+cdef inline double odds_against(double information, double variance) noexcept nogil:
+    """The weight of the other results over one's own."""
+    return information * variance - 1.0
+
+
 cdef inline double gain_of(double information, double variance) noexcept nogil:
-    """A result's weight over that of the others: how far its deletion moves the mean, for each unit of residual."""
-    return 1.0 / (information * variance - 1.0)
+    """How far a result's deletion moves the mean, for each unit of residual."""
+    return 1.0 / odds_against(information, variance)
 
 
 cdef inline Downdate without(Summary whole, double variance, double value, double gain) noexcept nogil:

@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, NAN, fabs
 from libc.string cimport memset
 
-from condbias._kernels.copies cimport copy_rows, source_of
+from condbias._kernels.copies cimport copy_input, copy_rows, source_of
 from condbias._kernels.figures cimport COLUMN_COUNT, LARGEST, OK, RISK, in_range, usable_variance
 from condbias._kernels.job cimport Doubles, fill, flag_row
 from condbias._kernels.strata cimport set_of
@@ -241,19 +241,23 @@ cdef inline Py_ssize_t pass_each(
 ) noexcept nogil:
     """Returns how many replicates it took."""
     cdef Py_ssize_t i, count = pool.model.unit_count
+    cdef int k
     cdef bint whole, limited = pool.inputs.lower.data != NULL or pool.inputs.upper.data != NULL
     for i in range(stop - start):
         if limited and has_bounds(pool, start + i):
             return i
         if one_block and weigh_errors(pool, errors_from(pool, start + i, 0), count):
+            # Memory takes a row in the time of one of these loops, so the copies go between them.
+            if count >= 16 and copies.count:
+                copy_input(&copies.inputs[0], start + i, pool.streaming)
             whole = make_pass(passes, i, row(pool.inputs.value, start + i), pool.weight, count, pool.widest)
         else:
             whole = not one_block
             passes.origin[i] = passes.sums[0][i] = passes.sums[1][i] = passes.sums[2][i] = passes.widest[i] = NAN
         if not (whole or pool.takes_missing):
             return i
-        if count >= 16:
-            copy_rows(copies, start + i + 1, pool.streaming)
+        for k in range(1, copies.count if count >= 16 else 0):
+            copy_input(&copies.inputs[k], start + i + 1, pool.streaming)
     return stop - start
 
 
@@ -264,7 +268,8 @@ cdef inline bint settle_passes(const Passes* passes, Py_ssize_t count, double un
     cdef Summary mean
     cdef bint served
     for i in range(count):
-        mean.origin, sums[0], sums[1], sums[2] = passes.origin[i], passes.sums[0][i], passes.sums[1][i], passes.sums[2][i]
+        sums[0], sums[1], sums[2] = passes.sums[0][i], passes.sums[1][i], passes.sums[2][i]
+        mean.origin = passes.origin[i]
         served = settle(&mean, sums)
         served &= surely_in_range(mean, passes.widest[i])
         set_fit(means, i, mean, units if served else 0.0)

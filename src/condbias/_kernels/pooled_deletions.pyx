@@ -1,21 +1,22 @@
 """Downdates of a plain weighted mean, written straight to the outputs. One that cancels is summed again."""
 
+from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 from condbias._kernels.downdates cimport Downdate
 from condbias._kernels.figures cimport (
-    BIAS, COLUMN_COUNT, ESTIMATE, NO_SIGMA, OK, RISK, SIGMA, STD_ERROR, TAU, Settings,
+    BIAS, CANCELLED, COLUMN_COUNT, ESTIMATE, NO_SIGMA, OK, RISK, SIGMA, STD_ERROR, TAU, Settings,
 )
 from condbias._kernels.job cimport Doubles, fill, flag_row, read_ahead, row
 from condbias._kernels.packs cimport PACK, Pack, zeros
 from condbias._kernels.pooled cimport (
     BLOCK, MARGIN, TILE, Omitted, cancels, dof_of, errors_from, figure, figure_of, gain_of, is_present,
-    is_uniform, margin_of, outweighs, report_pooled, sum_blocks, without,
+    is_uniform, margin_of, odds_against, outweighs, report_pooled, sum_blocks, without,
 )
 from condbias._kernels.streams cimport fence, starts_line, stream_row
 from condbias._kernels.sums cimport Summary
-from condbias._kernels.vecmath cimport from_bits, to_bits
+from condbias._kernels.vecmath cimport at_least, to_bits
 
 
 cdef extern from *:
@@ -32,16 +33,19 @@ cdef extern from *:
 
 
 cdef inline bint find_gains(
-    double information, const double* error, const uint64_t* inside, Py_ssize_t count, Doubles gain,
+    double information, const double* error, const double* least, Py_ssize_t count, Doubles gain,
 ) noexcept nogil:
-    """Returns whether any result outweighs the others. With a mask of those `inside`, the rest have no gain."""
-    cdef Py_ssize_t i, faults = 0
-    read_ahead(error, count & -16)
+    """Returns whether any result may outweigh the others. One whose `least` odds are infinite gets no gain."""
+    cdef uint64_t signs = 0
+    cdef double odds
+    cdef Py_ssize_t i
+    read_ahead(error, count if count >= 16 else 0)
     for i in range(count):
-        gain[i] = gain_of(information, error[i] * error[i])
-        gain[i] = from_bits(to_bits(gain[i]) & inside[i]) if inside != NULL else gain[i]
-        faults |= -1 if outweighs(gain[i]) else 0
-    return faults != 0
+        odds = odds_against(information, error[i] * error[i])
+        odds = at_least(odds, least[i]) if least != NULL else odds
+        gain[i] = 1.0 / odds
+        signs |= to_bits(odds - 2.0 * CANCELLED)
+    return signs >> 63
 
 
 cdef inline void set_gains(Pool* pool, const double* error, Py_ssize_t count, double information) noexcept nogil:
@@ -131,15 +135,14 @@ cdef inline void delete_rows(
     cdef double* gain = pool.gain
     cdef double* out = pool.output.columns[column] + start * count
     cdef double staged[BLOCK + 2 * MARGIN]
-    cdef uint64_t inside[BLOCK + 2 * MARGIN]
-    cdef const uint64_t* mask
+    cdef double least[BLOCK + 2 * MARGIN]
     cdef Summary whole
     cdef Pack carry = zeros()
     cdef bint lopsided = False
     if own_errors:
         pool.gained = NULL
         for i in range(count + 2 * MARGIN if streaming else 0):
-            inside[i] = -<uint64_t>(MARGIN <= i < MARGIN + count)
+            least[i] = -INFINITY if MARGIN <= i < MARGIN + count else INFINITY
     else:
         set_gains(pool, error, count, fits[start].mean.information)
         variance, lopsided = pool.variance, pool.lopsided
@@ -148,8 +151,10 @@ cdef inline void delete_rows(
             reach = (lead + count + PACK - 1) & -PACK
         whole = fits[start + i].mean
         if own_errors:
-            mask, variance = inside + MARGIN - lead if streaming else NULL, 1.0 / whole.information
-            lopsided = find_gains(whole.information, error - lead, mask, reach, gain)
+            variance = 1.0 / whole.information
+            lopsided = find_gains(
+                whole.information, error - lead, least + MARGIN - lead if streaming else NULL, reach, gain,
+            )
         doubts[i] |= lopsided | delete_each(
             column, settings, whole, variance, dof, value - lead, gain if own_errors else gain - lead, reach,
             &staged[0] if streaming else out,
@@ -158,7 +163,7 @@ cdef inline void delete_rows(
             carry = stream_row(out - lead, staged, lead, lead + count, carry, value)
             lead = (lead + count) & (PACK - 1)
         else:
-            read_ahead(value, count & -16)
+            read_ahead(value, count if count >= 16 else 0)
         value, error, out = value + count, error + (count if own_errors else 0), out + count
 
 

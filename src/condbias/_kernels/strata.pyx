@@ -26,9 +26,11 @@ cdef int open_model(Model* model, Job* job, object problem) except -1:
     model.unit_count, model.stratum_count = problem.units, problem.coefficients
     model.inputs.value, model.inputs.error = rows_of(problem.value), rows_of(problem.error)
     model.inputs.lower, model.inputs.upper = rows_of(problem.lower), rows_of(problem.upper)
-    model.inputs.loading, model.inputs.target = rows_of(problem.loading), rows_of(problem.target)
-    model.inputs.prior_mean = rows_of(problem.prior_mean).data
-    model.inputs.prior_variance = rows_of(problem.prior_variance).data
+    if model.settings.population:
+        model.inputs.loading, model.inputs.target = rows_of(problem.loading), rows_of(problem.target)
+    if (prior_mean := problem.prior_mean) is not None:
+        model.inputs.prior_mean = rows_of(prior_mean).data
+        model.inputs.prior_variance = rows_of(problem.prior_variance).data
     model.inputs.removed = flags_of(problem.removed)
     model.inputs.stratum = positions_of(problem.stratum)
     model.members.count = model.unit_count + (model.stratum_count if model.inputs.prior_mean != NULL else 0)

@@ -233,7 +233,8 @@ cdef int report_deletions(Run* run, Py_ssize_t replicate) except -1 nogil:
     cdef Changes* changes = &run.deletions
     cdef Py_ssize_t c, count = 0, first = replicate * run.output.width
     cdef bint pooled = model.settings.additive and run.sets == NULL
-    pooled = pooled and end_of_plain(run, replicate, replicate + 1) > replicate and solve_additive(&run.additive, model, replicate)
+    pooled = pooled and end_of_plain(run, replicate, replicate + 1) > replicate
+    pooled = pooled and solve_additive(&run.additive, model, replicate)
     if pooled:
         count = delete_additive(&run.additive, model, &run.output, replicate)
         if count == 0:
@@ -333,7 +334,7 @@ def run(problem, dict outputs, deletions, summaries, Py_ssize_t start, Py_ssize_
     state.pool, state.fit.count, state.fit.slot = &pool, 1, &state.slot
     open_pool(&pool, &state.model, &state.output)
     read_sources(&pool, &copies)
-    pool.streaming = outgrows_cache(<double>problem.replicates * state.model.unit_count)
+    pool.streaming = stop > 1 and outgrows_cache(<double>problem.replicates * state.model.unit_count)
     state.pattern.model = &state.model
     if has_patterns(&state.model) and state.sets == NULL:
         state.patterned = not PATTERNED_DELETIONS.isdisjoint(outputs)

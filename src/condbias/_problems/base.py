@@ -6,7 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -46,6 +46,12 @@ class Deletions:
 
     count: int
     sets: Positions | None = None
+
+
+@lru_cache(maxsize=64)
+def each_unit(count: int) -> Deletions:
+    """Making it anew would cost a fortieth of a small fit."""
+    return Deletions(count)
 
 
 def make_settings(
@@ -108,10 +114,11 @@ class Problem(ABC):
 
     def start(self, names: Sequence[str], pending: Pending = ()) -> dict[str, Array]:
         """The first evaluation, which also makes the `pending` copies of the inputs."""
-        figures = self.evaluate((*names, "summaries") if self.summary_size() else names, None, pending)
+        figures = self.evaluate((*names, "summaries") if self.summary_size else names, None, pending)
         self.summaries = figures.pop("summaries", None)
         return figures
 
+    @property
     def summary_size(self) -> int:
         """How many numbers each replicate keeps from its first evaluation."""
         return 0

@@ -23,6 +23,7 @@ class LinearProblem(Problem):
         if rows is not None:
             self.prior_factor = np.vstack([rows, np.zeros(self.coefficients + 1)]).reshape(1, -1)
 
+    @property
     def summary_size(self) -> int:
         """A factorisation is kept unless it would rival the inputs in size."""
         size = linear.summary_size(self.coefficients)

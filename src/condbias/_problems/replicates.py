@@ -1,11 +1,10 @@
-"""Picks replicates out of a batch, and gives rows of results the shape that users see."""
+"""Picks replicates out of a batch, and the labels of chosen units."""
 
 from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
-from condbias._kernels.memory import read_only
 from condbias._problems.base import Problem
 from condbias._types import Array, Positions
 
@@ -24,13 +23,6 @@ def select(problem: Problem, rows: Positions, replicates: int = 1) -> Problem:
     """A batch of `replicates`, whose inputs are those of `rows`: one for each, or one that they share."""
     own: dict[str, Any] = {name: array[rows] for name, array in own_arrays(problem).items()}
     return replace(problem, replicates=replicates, **own)
-
-
-def shaped(problem: Problem, rows: Array) -> Any:
-    """A read-only view of the replicates' rows or numbers. Outside a batch it is the only one."""
-    if rows.ndim == 1 and not problem.batched:
-        return rows.item()
-    return read_only(rows[:] if problem.batched else rows[0])
 
 
 def labels_at(problem: Problem, positions: Positions) -> Array:

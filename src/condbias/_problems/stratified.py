@@ -25,6 +25,7 @@ class StratifiedProblem(Problem):
     prior_in_use: bool = True
     prior_mean: Floats | None = field(init=False, default=None)
     prior_variance: Floats | None = field(init=False, default=None)
+    summary_size = stratified.SUMMARY_SIZE
 
     def __post_init__(self) -> None:
         if self.prior is not None and self.prior_in_use:
@@ -42,9 +43,6 @@ class StratifiedProblem(Problem):
         """Where each stratum begins in `order`, and where the last ends."""
         sizes = self.units if self.stratum is None else np.bincount(self.stratum, minlength=self.coefficients)
         return np.append(0, np.cumsum(sizes))
-
-    def summary_size(self) -> int:
-        return stratified.SUMMARY_SIZE
 
     def fill(
         self, outputs: dict[str, Array], deletions: Deletions | None, start: int, stop: int, poll: Poll

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
 import numpy as np
 
-from condbias._kernels.memory import read_only
+from condbias._kernels.figures import shaped
 from condbias._problems.base import RESIDUAL_COLUMNS, Deletions, Problem
 from condbias._types import Array
 
@@ -46,27 +46,25 @@ class LazyFigures:
 
     def _rows(self, name: str) -> Array:
         """The figure with a row for each replicate."""
+        known = self._known
         if name == "status":
             self._compute([name])
-        elif name not in self._known:
-            self._known |= self._problem.evaluate((name,), self._deletions)
-        return self._known[name]
+        elif name not in known:
+            known[name] = self._problem.evaluate((name,), self._deletions)[name]
+        return known[name]
 
-    def _together(self, names: Sequence[str]) -> Iterator[Array]:
-        """`_rows` of figures other than `status`, from one evaluation."""
+    def _stated(self) -> tuple[Array, Array]:
+        """The rows of `estimate` and `std_error`, from one evaluation."""
         known = self._known
-        if missing := {*names}.difference(known):
-            known |= self._problem.evaluate([*missing], self._deletions)
-        return map(known.__getitem__, names)
+        if "estimate" not in known or "std_error" not in known:
+            known |= self._problem.evaluate(("estimate", "std_error"), self._deletions) | known
+        return known["estimate"], known["std_error"]
 
     def _array(self, name: str) -> Array:
-        return self._shaped(self._rows(name))
-
-    def _shaped(self, rows: Array) -> Array:
-        """A read-only view, which has a leading axis only in a batch."""
-        return read_only(rows[:] if self._problem.batched else rows[0])
+        figure: Array = shaped(self._problem, self._rows(name))
+        return figure
 
 
 def risk_may_fail(problem: Problem) -> bool:
     """Only pairwise covariances can give a negative risk, and only they are costly to sum."""
-    return not problem.settings.joint and (problem.lower is not None or problem.upper is not None)
+    return (problem.lower is not None or problem.upper is not None) and not problem.settings.joint

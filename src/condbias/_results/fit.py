@@ -9,7 +9,8 @@ import numpy as np
 
 from condbias._analyses.path import DeletionPath, deletion_path
 from condbias._inputs import as_labels, as_selection, check_index, factorize
-from condbias._problems.base import Deletions, Problem
+from condbias._kernels.figures import shaped
+from condbias._problems.base import Deletions, Problem, each_unit
 from condbias._results.data import Data, data_of
 from condbias._results.failures import explain, stated_cause, warn
 from condbias._results.figures import LazyFigures, quietly, risk_may_fail
@@ -38,7 +39,7 @@ class Fit(LazyFigures):
         known = problem.start(_first_figures(problem), pending)
         self._problem, self._deletions, self._known = problem, None, known
         status = known.pop("status") if risk_may_fail(problem) else known["status"]
-        if problem.settings.strict and (status.any() if problem.batched else status.item()):
+        if (status.any() if problem.batched else status.item()) and problem.settings.strict:
             self._report_failures(status[:, 0])
 
     def _report_failures(self, status: Array) -> None:
@@ -55,7 +56,7 @@ class Fit(LazyFigures):
         )
 
     def _figure(self, rows: Array) -> Figure:
-        return self._shaped(rows[:, 0]) if self._problem.batched else rows.item()
+        return shaped(self._problem, rows[:, 0]) if self._problem.batched else rows.item()
 
     @property
     def estimate(self) -> Figure:
@@ -170,7 +171,7 @@ class Fit(LazyFigures):
             self._check_risk()
         known = not math.isnan(settings.sigma)
         if settings.population or known:
-            dof = np.array([np.inf]) if known else self._rows("dof")
+            dof = np.inf if known else self._rows("dof")
             half = quantile(level, dof) * self._rows("std_error")
         else:
             _, dof, scatter, added, information = map(self._of_consensus, _SPREAD)
@@ -189,9 +190,10 @@ class Fit(LazyFigures):
         >>> fit.influence(by=["A", "A", "B", "B"]).estimate
         array([15., 11.])
         """
+        problem = self._problem
         if by is None:
-            return Influence(self._problem, Deletions(self._problem.units), self._problem.labels)
-        return Influence(self._problem, *self._sets(by))
+            return Influence(problem, each_unit(problem.units), problem.labels)
+        return Influence(problem, *self._sets(by))
 
     def _sets(self, by: Any) -> tuple[Deletions, Array]:
         problem = self._problem

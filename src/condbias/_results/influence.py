@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from condbias._display.tabular import Tabular
-from condbias._kernels.memory import read_only
+from condbias._kernels.figures import read_only, shaped
+from condbias._kernels.ranks import ranking
 from condbias._problems.base import Deletions, Problem
 from condbias._results.figures import LazyFigures
 from condbias._types import Array, Floats, Positions
@@ -45,7 +46,7 @@ class Influence(LazyFigures, Tabular):
     @property
     def ranking(self) -> Positions:
         """The rows by falling `measure`, with undetermined ones last."""
-        return np.argsort(-self.measure, axis=-1, kind="stable")
+        return ranking(self.bias)
 
     @property
     def estimate(self) -> Floats:
@@ -70,7 +71,8 @@ class Influence(LazyFigures, Tabular):
     @property
     def sigma_bias(self) -> Floats:
         """σ less σ after the deletion: the influence on the scatter."""
-        return self._shaped(self._problem.evaluate(["sigma"])["sigma"] - self._rows("sigma"))
+        fall: Floats = shaped(self._problem, self._problem.evaluate(["sigma"])["sigma"] - self._rows("sigma"))
+        return fall
 
     @property
     def tau(self) -> Floats:

@@ -1,20 +1,30 @@
 """Half-widths of intervals."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from condbias._inputs import fraction
 from condbias._types import Floats
 
 
-def quantile(level: float, dof: Floats) -> Floats:
-    """Student's t that leaves `level` between ±t; normal where `dof` is infinite, and NaN where it is 0."""
+@lru_cache(maxsize=1024)
+def _student(level: float, dof: float) -> float:
     from scipy.special import stdtrit
 
-    tail = (1 - fraction(level, "level")) / 2
+    return -float(stdtrit(dof, (1 - level) / 2))
+
+
+def quantile(level: float, dof: Floats | float) -> Floats | float:
+    """Student's t that leaves `level` between ±t; normal where `dof` is infinite, and NaN where it is 0."""
+    level = fraction(level, "level")
+    if not isinstance(dof, np.ndarray):
+        return _student(level, dof)
+    if dof.size == 1 or (dof.size and dof.min() == dof.max()):
+        return _student(level, dof.item(0))
     # A batch has few distinct values, and each quantile costs more than a fit.
     distinct = np.unique(dof)
-    quantiles: Floats = -stdtrit(distinct, tail)
-    return quantiles[np.searchsorted(distinct, dof)]
+    return np.array([_student(level, each) for each in distinct.tolist()])[np.searchsorted(distinct, dof)]
 
 
 def consensus_half_width(
@@ -25,7 +35,7 @@ def consensus_half_width(
     Student's t allows for an uncertain σ only if the estimate does not depend on σ. Under heavy censoring
     it does, by the `added` scatter.
     """
-    normal = quantile(level, np.array([np.inf]))
+    normal = quantile(level, np.inf)
     reach = np.maximum(quantile(level, dof) * np.sqrt(scatter), normal * np.sqrt(scatter + added))
     if quoted:
         reach = np.where(dof == 0, normal, np.maximum(reach, normal))

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from condbias._display.tabular import Tabular
+from condbias._kernels.figures import shaped
+from condbias._kernels.ranks import ranking
 from condbias._results.fit import Fit
 from condbias._results.influence import Influence
 from condbias._scaled.scale import Scale
@@ -17,9 +19,6 @@ if TYPE_CHECKING:
     from condbias._analyses.path import DeletionPath
     from condbias._analyses.scores import Scores
     from condbias._scaled.fit import ScaledFit
-
-# What decides whether an estimate can be stated in the user's units, and as what.
-_STATED = ("estimate", "std_error")
 
 
 def plain(figure: Figure) -> Figure:
@@ -110,7 +109,8 @@ class ScaledInfluence(ScaledFigures, Tabular):
     def bias(self) -> Floats:
         """The estimate less the estimate after the deletion."""
         whole, each = self._whole, self._fitted
-        return each._shaped(whole.scale.biases(*whole._fitted._together(_STATED), *each._together(_STATED)))
+        biases: Floats = shaped(each._problem, whole.scale.biases(*whole._fitted._stated(), *each._stated()))
+        return biases
 
     @property
     def measure(self) -> Floats:
@@ -121,7 +121,7 @@ class ScaledInfluence(ScaledFigures, Tabular):
     def ranking(self) -> Positions:
         """The rows by falling `measure`. One whose estimate cannot be stated keeps its place all the same."""
         start = np.expand_dims(self._whole.fitted.estimate, -1)
-        return np.argsort(-distance(self.scale, start, self.fitted.estimate), axis=-1, kind="stable")
+        return ranking(distance(self.scale, start, self.fitted.estimate))
 
     @property
     def sigma_bias(self) -> Floats:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -41,7 +42,8 @@ LOGARITHM = Scale(
 )
 
 
-class Results(NamedTuple):
+@dataclass(eq=False, repr=False)
+class Results:
     """Each has one shared row, or one for each replicate."""
 
     value: Floats
@@ -73,17 +75,18 @@ def fit_on_scale(
         )
     settings = consensus_settings(method, dispersion, sigma, prior, error is not None)
     units = Units(value, value_name)
-    given = Results(
-        units.value, units.rows(error, "error"), units.rows(lower, "lower"), units.rows(upper, "upper")
-    )
+    error = units.rows(error, "error")
+    if limited := lower is not None or upper is not None:
+        lower, upper = units.rows(lower, "lower"), units.rows(upper, "upper")
+    given = Results(units.value, error, lower, upper)
     while units.pending:
         np.copyto(*units.pending.pop())
     units.value, suspect = scale.values(given.value)
-    place, lower, upper = units.value, None, None
-    if given.lower is not None or given.upper is not None:
+    place = units.value
+    if limited:
         place, lower, upper = _mapped_bounds(scale, given, units.value)
         suspect = True
-    error = None if given.error is None else scale.errors(given.error, place)
+    error = None if error is None else scale.errors(error, place)
     arguments = units, error, lower, upper, group, labels, settings, prior, workers
     if not (suspect and (beyond := _beyond_scale(scale, given, units, labels))):
         return fit_independent(*arguments), given

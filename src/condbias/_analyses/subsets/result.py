@@ -11,8 +11,9 @@ import numpy as np
 
 from condbias._display.rounding import rounded
 from condbias._display.tabular import Tabular, html_paragraph
+from condbias._kernels.figures import shaped
 from condbias._problems.base import Deletions, Problem
-from condbias._problems.replicates import labels_at, shaped
+from condbias._problems.replicates import labels_at
 from condbias._types import Array, Figure, Flags, Floats, Positions
 
 

@@ -1,0 +1,3 @@
+from condbias._types import Floats, Positions
+
+def ranking(figures: Floats) -> Positions: ...
