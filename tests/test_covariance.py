@@ -232,6 +232,33 @@ def test_a_large_batch_that_defers_sigma_equals_a_small_one():
             assert_array_equal(getattr(large, name)[::100], getattr(small, name), err_msg=name)
 
 
+@pytest.mark.parametrize("by", [None, np.arange(13) // 3])
+@pytest.mark.parametrize("missing", [[], [0, 5]])
+@pytest.mark.parametrize("kind", ["consensus", "predict", "dominated", "without"])
+def test_the_one_matrix_of_a_large_batch_gives_the_biases_of_its_members(kind, missing, by):
+    rng = np.random.default_rng(10)
+    scale = rng.lognormal(0, 1, 13) * np.where((kind == "dominated") & (np.arange(13) == 2), 1e-7, 1)
+    W, X = correlated(rng, 13) * np.outer(scale, scale), np.column_stack([np.ones(13), rng.normal(size=13)])
+    value = 1e6 + scale * rng.normal(size=(5100, 13))
+    value[:, missing] = value[[24, 1500], 7] = NAN
+    value[47, 1], value[5099, 3] = np.inf, 4e12
+
+    def fit(rows, workers=1):
+        if kind == "predict":
+            return cb.predict(value[rows], X, covariance=W, workers=workers)
+        return cb.consensus(value[rows], covariance=W, workers=workers).without([4] * (kind == "without"))
+
+    with pytest.warns(cb.FitWarning, match="1 of 5,100"):
+        batch, shared = fit(slice(None)), fit(slice(None), 3)
+    bias = batch.influence(by).bias
+    assert_array_equal(shared.influence(by).bias, bias)
+    assert np.isnan(bias[47]).all()
+    for row in (0, 23, 24, 25, 48, 1500, 5099):
+        alone = fit(row).influence(by).bias
+        assert batch.estimate[row] == fit(row).estimate
+        assert_allclose(bias[row], alone, rtol=0, atol=1e-12 * np.abs(alone).max())
+
+
 @pytest.mark.parametrize("by", [None, np.arange(340) % 2])
 def test_a_large_matrix_equals_the_definition(by):
     rng = np.random.default_rng(10)

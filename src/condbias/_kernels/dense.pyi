@@ -1,5 +1,5 @@
 from condbias._problems.base import Deletions, Problem
-from condbias._types import Array, Floats, Poll
+from condbias._types import Array, Floats, Pending, Poll
 
 def symmetrise(matrix: Floats) -> tuple[int, int] | None: ...
 def run(
@@ -9,4 +9,5 @@ def run(
     start: int,
     stop: int,
     poll: Poll,
+    pending: Pending = ...,
 ) -> int | None: ...

@@ -5,12 +5,14 @@ from libc.stdlib cimport qsort
 from libc.string cimport memcmp, memset
 
 from condbias._kernels.bounds cimport is_bounded, read_limits
+from condbias._kernels.copies cimport Copies, copies_of
 from condbias._kernels.figures cimport (
-    BAD_DESIGN, BAD_ERROR, BAD_TARGET, NO_SIGMA, NOT_CONVERGED, OK, Output, all_in_range, in_range, output_of,
+    BAD_DESIGN, BAD_ERROR, BAD_TARGET, NO_SIGMA, NOT_CONVERGED, OK, Output, in_range, output_of,
     report_failed_fit, report_failure, settings_of,
 )
 from condbias._kernels.gls cimport (
-    BOUNDED, EXACT, LANES, UNOBSERVED, Inputs, Memo, Model, deleted_kind, fit_tile, lend, shares_algebra,
+    BOUNDED, EXACT, LANES, UNOBSERVED, Inputs, Memo, Model, all_alike, deleted_kind, fit_tile, has_same_gaps, lend,
+    shares_algebra,
 )
 from condbias._kernels.gls_additive cimport Spectrum, disperse
 from condbias._kernels.gls_deletions cimport Sets, open_sets
@@ -18,6 +20,7 @@ from condbias._kernels.gls_outcomes cimport open_solver, solve_deletion, solve_f
 from condbias._kernels.gls_reports cimport (
     COOKS, LEVERAGE, STUDENTIZED, Sheets, enter_biases, enter_figures, open_sheets, report_residuals, write_sheets,
 )
+from condbias._kernels.gls_shortcut cimport Shortcut, apply_shortcut
 from condbias._kernels.gls_solver cimport (
     WITH_ADDED_SCATTER, WITH_CHI2, WITH_PREDICTIONS, WITH_RISK, WITH_SCALE, WITH_VARIANCE, Outcomes, Solver, Wants,
 )
@@ -51,12 +54,14 @@ cdef struct Run:
     Inputs inputs
     Sets sets
     Solver solvers[3]   # the tile, its refits, and those of residuals at a refitted tau
+    Shortcut shortcut
     Spectrum spectrum
     Sheets sheets
     bint of_residuals
     bint linear_biases  # only they are wanted, and only bounds could make them other than linear in the values
     Wants wants
     Py_ssize_t window   # the replicates that are sorted together; one, if they share no algebra
+    unsigned char* served  # those of them that the shortcut has taken
     Entry* entries
     signed char* kinds
     Py_ssize_t refused  # the unit at which a shared W is not positive definite, or -1
@@ -87,14 +92,9 @@ cdef int classify(const Inputs* inputs, Py_ssize_t replicate, signed char* kinds
     return OK
 
 
-cdef inline bint has_same_gaps(const double* value, const double* other, Py_ssize_t count) noexcept nogil:
-    """Whether the values are missing where the other row's are, and in range elsewhere."""
-    cdef Py_ssize_t i, faults = 0
-    for i in range(count):
-        faults |= 0 if (in_range(value[i]) & (other[i] == other[i])) | (
-            (value[i] != value[i]) & (other[i] != other[i])
-        ) else -1
-    return faults == 0
+cdef inline bint only_values_differ(const Inputs* inputs) noexcept nogil:
+    """Among the inputs that give each unit its kind."""
+    return not (inputs.lower.stride or inputs.upper.stride or inputs.removed.stride)
 
 
 cdef int compare_entries(const void* left, const void* right) noexcept nogil:
@@ -118,21 +118,18 @@ cdef void report_fault(Run* run, Py_ssize_t replicate, int status, Py_ssize_t cu
 
 
 cdef Py_ssize_t list_entries(Run* run, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-    """Lists the replicates whose inputs are sound, with those of the same kinds together, and counts them."""
+    """Lists the sound replicates that are not served yet, with those of the same kinds together, and counts them."""
     cdef const Inputs* inputs = &run.inputs
     cdef Py_ssize_t replicate, culprit, count = 0, distinct = 0, units = inputs.units
-    cdef bint only_values_differ = not (inputs.lower.stride or inputs.upper.stride or inputs.removed.stride)
     cdef const double* values = row(inputs.value, start)
-    cdef Py_ssize_t later = (stop - start - 1) * inputs.value.stride
-    cdef bint all_alike = only_values_differ and later and (
-        all_in_range(values, units + later) if all_in_range(values, units)
-        else has_same_gaps(values + inputs.value.stride, values, later)
-    )
+    cdef bint alike = only_values_differ(inputs) and inputs.value.stride and all_alike(values, stop - start, units)
     cdef signed char* kinds = NULL
     cdef int status
     for replicate in range(start, stop):
-        if not (distinct and only_values_differ and (
-            all_alike or has_same_gaps(row(inputs.value, replicate), values, units)
+        if run.served[replicate - start]:
+            continue
+        if not (distinct and only_values_differ(inputs) and (
+            alike or has_same_gaps(row(inputs.value, replicate), values, units)
         )):
             status = classify(inputs, replicate, run.kinds + distinct * units, &culprit)
             if status == OK and inputs.covariance.stride:
@@ -213,10 +210,12 @@ cdef int run_tile(Run* run, const signed char* kinds, Py_ssize_t* replicates, Py
     return 0
 
 
-cdef int run_window(Run* run, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+cdef int run_window(Run* run, Copies* copies, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
     cdef Py_ssize_t replicates[LANES]
-    cdef Py_ssize_t count, first = 0, total = list_entries(run, start, stop)
+    cdef Py_ssize_t count, first = 0, total = 0
     cdef const Entry* entries
+    if apply_shortcut(&run.shortcut, copies, start, stop, run.served) < stop - start:
+        total = list_entries(run, start, stop)
     spend(run.inputs.job, 3.0 * (stop - start) * run.inputs.units)
     while first < total and run.refused < 0:
         entries, count = run.entries + first, 0
@@ -252,6 +251,7 @@ cdef int open_run(Run* run, Job* job, problem, dict outputs, deletions, Py_ssize
     inputs.lanes = min((window + 3) // 4 * 4, LANES)
     inputs.work, inputs.kinds = doubles(job, stride_for(units + 2 * inputs.p)), <signed char*>allocate(job, units)
     run.entries, run.kinds = <Entry*>allocate(job, window * sizeof(Entry)), <signed char*>allocate(job, window * units)
+    run.served = <unsigned char*>allocate(job, window)
     if deletions is None:
         open_sets(&run.sets, inputs, NULL, 0)
     else:
@@ -265,30 +265,50 @@ cdef int open_run(Run* run, Job* job, problem, dict outputs, deletions, Py_ssize
     return 0
 
 
-def run(problem, dict outputs, deletions, Py_ssize_t start, Py_ssize_t stop, poll):
+cdef int open_shortcut(Run* run, Py_ssize_t replicates) except -1:
+    """If only the values differ, and there are enough replicates to repay each thread for forming the matrix."""
+    cdef const Inputs* inputs = &run.inputs
+    cdef Shortcut* shortcut = &run.shortcut
+    cdef Py_ssize_t culprit
+    shortcut.solver.model.inputs = inputs
+    if not (run.linear_biases or inputs.skips_rss) or replicates < 32 * max(inputs.output.width, 4):
+        return 0
+    if inputs.prior != NULL or not (inputs.value.stride and shares_algebra(inputs) and only_values_differ(inputs)):
+        return 0
+    open_solver(&shortcut.solver, inputs, &run.sets)
+    shortcut.kinds = <signed char*>allocate(inputs.job, inputs.units)
+    if classify(inputs, 0, shortcut.kinds, &culprit) == OK:
+        shortcut.pattern = inputs.value.data
+    return 0
+
+
+def run(problem, dict outputs, deletions, Py_ssize_t start, Py_ssize_t stop, poll, pending=()):
     """Fill `outputs` for replicates `start` to `stop`: of the fit, or of each of its `deletions`.
 
     The decompositions of a shared W are left in `problem.decompositions` for the next call. If that W is not positive
-    definite, this returns the unit at fault.
+    definite, this returns the unit at fault. The `pending` copies of the inputs are made on the way.
     """
     cdef list blocks = []
     cdef dict kept = problem.decompositions
     cdef Job job = start_job(blocks, poll)
     cdef Run state
-    cdef Memo* memos[2]
+    cdef Copies copies = copies_of(pending, start, stop)
+    cdef Memo* memos[3]
     cdef Py_ssize_t k
     open_run(&state, &job, problem, outputs, deletions, stop - start)
-    memos[0], memos[1] = &state.solvers[0].model.memo, &state.spectrum.memo
-    for k in range(2):
-        if k in kept:
-            lend(memos[k], &state.inputs, kept[k])
+    open_shortcut(&state, problem.replicates)
+    # The first and the last hold the same kind of decomposition.
+    memos[0], memos[1], memos[2] = &state.solvers[0].model.memo, &state.spectrum.memo, &state.shortcut.solver.model.memo
+    for k in range(3):
+        if k % 2 in kept:
+            lend(memos[k], &state.inputs, kept[k % 2])
     with nogil:
         while start < stop and state.refused < 0:
-            run_window(&state, start, min(start + state.window, stop))
+            run_window(&state, &copies, start, min(start + state.window, stop))
             start += state.window
-    for k in range(2):
-        if memos[k].matrix != NULL and state.inputs.covariance.stride == 0:
-            kept[k] = <object>memos[k].array
+    for k in range(3):
+        if memos[k].own and memos[k].matrix != NULL and state.inputs.covariance.stride == 0:
+            kept[k % 2] = <object>memos[k].array
     return None if state.refused < 0 else state.refused
 
 

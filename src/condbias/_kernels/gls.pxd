@@ -5,7 +5,7 @@
 
 from cpython.object cimport PyObject
 
-from condbias._kernels.figures cimport Output, Settings
+from condbias._kernels.figures cimport Output, Settings, all_in_range, in_range
 from condbias._kernels.job cimport Flags, Job, Rows
 from condbias._kernels.matrices cimport Matrix
 
@@ -111,6 +111,10 @@ cdef int recall(
     Memo* memo, const Inputs* inputs, const double* matrix, const signed char* kinds, double extra,
 ) except -1 nogil
 cdef void copy_upper(const Model* model, Py_ssize_t size, double extra, Matrix out) noexcept nogil
+cdef Py_ssize_t set_up(Model* model, const signed char* kinds, double extra, Py_ssize_t replicate) except -2 nogil
+cdef int project(
+    const Model* model, const Regression* fit, Matrix whitened, Matrix explained, Py_ssize_t width,
+) except -1 nogil
 cdef Py_ssize_t fit_tile(
     Model* model, const signed char* kinds, double extra, const Py_ssize_t* replicates, Py_ssize_t count,
 ) except -2 nogil
@@ -120,6 +124,21 @@ cdef int strain(const Model* model, Regression* fit) except -1 nogil
 
 cdef inline signed char deleted_kind(Settings settings) noexcept nogil:
     return UNOBSERVED if settings.population else ABSENT
+
+
+cdef inline bint has_same_gaps(const double* value, const double* other, Py_ssize_t count) noexcept nogil:
+    """Whether the values are missing where the other row's are, and in range elsewhere."""
+    cdef Py_ssize_t i, sound = -1
+    for i in range(count):
+        sound &= -<Py_ssize_t>in_range(value[i]) if other[i] == other[i] else -<Py_ssize_t>(value[i] != value[i])
+    return sound != 0
+
+
+cdef inline bint all_alike(const double* values, Py_ssize_t rows, Py_ssize_t units) noexcept nogil:
+    """Whether each of some consecutive rows after the first has its gaps."""
+    if all_in_range(values, units):
+        return all_in_range(values + units, (rows - 1) * units)
+    return has_same_gaps(values + units, values, (rows - 1) * units)
 
 
 cdef inline bint shares_algebra(const Inputs* inputs) noexcept nogil:

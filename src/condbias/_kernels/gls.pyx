@@ -263,6 +263,15 @@ cdef int centre(const Model* model, Regression* fit) except -1 nogil:
     return 0
 
 
+cdef int project(
+    const Model* model, const Regression* fit, Matrix whitened, Matrix explained, Py_ssize_t width,
+) except -1 nogil:
+    """Takes from each column the part that X explains."""
+    cdef Py_ssize_t p = model.inputs.p, rows = model.exact + fit.priors
+    multiply(explained, fit.basis, whitened, SET, FULL, p, rows, width, model.inputs.job)
+    return multiply(whitened, transposed(fit.basis), explained, SUBTRACT, FULL, rows, p, width, model.inputs.job)
+
+
 cdef int fit_values(const Model* model, Regression* fit) except -1 nogil:
     cdef Job* job = model.inputs.job
     cdef Tile* tile = &fit.tile
@@ -279,39 +288,47 @@ cdef int fit_values(const Model* model, Regression* fit) except -1 nogil:
         return 0
     multiply(tile.residual, transposed(model.factor), tile.centred, SET, LEFT_LOWER, n, n, width, job)
     memcpy(at(tile.residual, n, 0), at(tile.centred, n, 0), fit.priors * width * sizeof(double))
-    multiply(tile.explained, fit.basis, tile.residual, SET, FULL, p, rows, width, job)
-    multiply(tile.residual, transposed(fit.basis), tile.explained, SUBTRACT, FULL, rows, p, width, job)
+    project(model, fit, tile.residual, tile.explained, width)
     sum_squares(tile.residual, rows if fit.spare else 0, tile.rss)
     return 0
+
+
+cdef Py_ssize_t set_up(Model* model, const signed char* kinds, double extra, Py_ssize_t replicate) except -2 nogil:
+    """All that does not depend on the values. Returns -1, or the unit at which W + extra * I is not definite."""
+    cdef const Inputs* inputs = model.inputs
+    cdef const double* matrix = row(inputs.covariance, replicate)
+    cdef Py_ssize_t k, sound
+    if model.order == NULL:
+        open_model(model)
+    cdef bint known = recall(&model.memo, inputs, matrix, kinds, extra)
+    if known and model.edition and (shares_algebra(inputs) or model.source == replicate):
+        return -1
+    model.factor, model.source, model.edition = model.memo.numbers, replicate, model.edition + 1
+    arrange(model, kinds, replicate)
+    if not known:
+        copy_upper(model, model.size, extra, model.factor)
+        sound = cholesky(inputs.job, model.factor, model.size, (64 + model.size) * DBL_EPSILON, inputs.work)
+        if sound < model.size:
+            return model.order[sound]
+        invert(inputs.job, model.factor, model.exact, inputs.work)
+        model.memo.matrix = matrix
+    for k in range(1 + inputs.prior_is_apart):
+        regress(model, &model.fits[k])
+        take_aim(model, &model.fits[k])
+    return -1
 
 
 cdef Py_ssize_t fit_tile(
     Model* model, const signed char* kinds, double extra, const Py_ssize_t* replicates, Py_ssize_t count,
 ) except -2 nogil:
-    """Returns -1, or the unit at which W + extra * I proves not to be positive definite."""
-    cdef const Inputs* inputs = model.inputs
-    cdef const double* matrix = row(inputs.covariance, replicates[0])
-    cdef Py_ssize_t k, sound
-    if model.order == NULL:
-        open_model(model)
-    cdef bint known = recall(&model.memo, inputs, matrix, kinds, extra)
-    if not (known and model.edition and (shares_algebra(inputs) or model.source == replicates[0])):
-        model.factor, model.source, model.edition = model.memo.numbers, replicates[0], model.edition + 1
-        arrange(model, kinds, replicates[0])
-        if not known:
-            copy_upper(model, model.size, extra, model.factor)
-            sound = cholesky(inputs.job, model.factor, model.size, (64 + model.size) * DBL_EPSILON, inputs.work)
-            if sound < model.size:
-                return model.order[sound]
-            invert(inputs.job, model.factor, model.exact, inputs.work)
-            model.memo.matrix = matrix
-        for k in range(1 + inputs.prior_is_apart):
-            regress(model, &model.fits[k])
-            take_aim(model, &model.fits[k])
+    """Returns what `set_up` does."""
+    cdef Py_ssize_t k, unit = set_up(model, kinds, extra, replicates[0])
+    if unit >= 0:
+        return unit
     model.count, model.width = count, (count + 3) // 4 * 4
     for k in range(model.width):
         model.replicates[k] = replicates[k if k < count else 0]
-    for k in range(1 + inputs.prior_is_apart):
+    for k in range(1 + model.inputs.prior_is_apart):
         fit_values(model, &model.fits[k])
     return -1
 

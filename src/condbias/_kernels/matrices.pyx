@@ -41,8 +41,8 @@ cdef void* lapack(const char* name) except NULL with gil:
 cdef inline void multiply_block "condbias_multiply_block"(
     Matrix out, Matrix left, Matrix right, int mode, int rows, Py_ssize_t first, Py_ssize_t last, Py_ssize_t packs,
 ) noexcept nogil:
-    """Up to four rows of three packs, whose sums stay in registers. None is to spare, even for a sign."""
-    cdef Pack sums[4][3]
+    """Up to four rows of three packs, or eight of one, whose sums stay in registers. None is to spare."""
+    cdef Pack sums[8][3]
     cdef Pack parts[3]
     cdef double* target
     cdef Py_ssize_t i, j, k
@@ -68,6 +68,9 @@ cdef inline void multiply_panel "condbias_multiply_panel"(
 ) noexcept nogil:
     # Rows that fill no block are slow, so they are taken from the short end of a triangle.
     cdef Py_ssize_t first, last, step, i = 0, alone = rows & 3 if shape == LEFT_LOWER else 0
+    while packs == 1 and shape == FULL and i <= rows - 8:
+        multiply_block(corner(out, i, 0), corner(left, i, 0), right, mode, 8, 0, depth, 1)
+        i += 8
     while i < rows:
         step = 4 if alone <= i <= rows - 4 else 1
         first, last = i if shape == LEFT_UPPER else 0, i + step if shape == LEFT_LOWER else depth

@@ -45,6 +45,7 @@ kernels = [
   'gls_outcomes',
   'gls_additive',
   'gls_reports',
+  'gls_shortcut',
   'dense',
   'labels',
   'ranks',

@@ -96,9 +96,18 @@ class Problem(ABC):
 
     @abstractmethod
     def fill(
-        self, outputs: dict[str, Array], deletions: Deletions | None, start: int, stop: int, poll: Poll
+        self,
+        outputs: dict[str, Array],
+        deletions: Deletions | None,
+        start: int,
+        stop: int,
+        poll: Poll,
+        pending: Pending = (),
     ) -> None:
-        """Compute the named outputs of replicates `start` to `stop`, for the fit or for each deletion."""
+        """Compute the named outputs of replicates `start` to `stop`, for the fit or for each deletion.
+
+        The kernel makes the `pending` copies, so that fetching one row overlaps with fitting the last.
+        """
 
     @abstractmethod
     def variances(self) -> Floats:
@@ -127,9 +136,9 @@ class Problem(ABC):
         self, names: Sequence[str], deletions: Deletions | None = None, pending: Pending = ()
     ) -> dict[str, Array]:
         """The named figures, each with a row for each replicate."""
+        for copy, source in pending:
+            copy[0] = source[0]  # The first replicate is a guide to the others' cost and route.
         if self.units > ALWAYS_QUICK:
-            for copy, source in pending:
-                copy[0] = source[0]
             self.refuse_endless(names, deletions)
         outputs = new_outputs(self, names, 1 if deletions is None else deletions.count)
         if pending:
@@ -143,7 +152,11 @@ class Problem(ABC):
     def copy_and_fill(
         self, pending: Pending, outputs: dict[str, Array], start: int, stop: int, poll: Poll
     ) -> None:
-        """Copy these replicates' inputs a piece at a time, and fit each piece while it is in the cache."""
+        """Inputs that need converting are copied a piece at a time, and fitted while it is in the cache."""
+        if all(_is_plain(source) for _, source in pending):
+            rows = [(copy.reshape(len(copy), -1), source.reshape(len(copy), -1)) for copy, source in pending]
+            self.fill(outputs, None, start, stop, poll, rows)
+            return
         step = max(1, _PIECE // self.units)
         for first in range(start, stop, step):
             last = min(first + step, stop)
@@ -194,14 +207,8 @@ class Problem(ABC):
         return sum(int(np.isfinite(side[:1]).sum()) for side in (self.lower, self.upper) if side is not None)
 
 
-def plain_rows(pending: Pending) -> Pending:
-    """The pending copies as rows that a kernel can make on its way, or none if any needs converting."""
-    if all(
-        source.dtype == np.float64 and source.flags.c_contiguous and source.flags.aligned
-        for _, source in pending
-    ):
-        return [(copy.reshape(len(copy), -1), source.reshape(len(copy), -1)) for copy, source in pending]
-    return ()
+def _is_plain(source: Array) -> bool:
+    return bool(source.dtype == np.float64 and source.flags.c_contiguous and source.flags.aligned)
 
 
 def _opened(limits: Floats | None, side: float, count: int) -> Floats:

@@ -58,9 +58,15 @@ class DenseProblem(Problem):
         return super().start(names, pending)
 
     def fill(
-        self, outputs: dict[str, Array], deletions: Deletions | None, start: int, stop: int, poll: Poll
+        self,
+        outputs: dict[str, Array],
+        deletions: Deletions | None,
+        start: int,
+        stop: int,
+        poll: Poll,
+        pending: Pending = (),
     ) -> None:
-        if (row := dense.run(self, outputs, deletions, start, stop, poll)) is not None:
+        if (row := dense.run(self, outputs, deletions, start, stop, poll, pending)) is not None:
             raise ValueError(self.bad_matrix(0, row))
 
     def bad_matrix(self, replicate: int, row: int) -> str:

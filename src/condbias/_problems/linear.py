@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from condbias._kernels import linear, residuals
-from condbias._problems.base import RESIDUAL_COLUMNS, Deletions, Problem, plain_rows
+from condbias._problems.base import RESIDUAL_COLUMNS, Deletions, Problem
 from condbias._types import Array, Floats, Pending, Poll, Positions
 
 
@@ -30,21 +30,18 @@ class LinearProblem(Problem):
         return size if self.replicates == 1 or 4 * size <= self.units else 0
 
     def fill(
-        self, outputs: dict[str, Array], deletions: Deletions | None, start: int, stop: int, poll: Poll
+        self,
+        outputs: dict[str, Array],
+        deletions: Deletions | None,
+        start: int,
+        stop: int,
+        poll: Poll,
+        pending: Pending = (),
     ) -> None:
         if RESIDUAL_COLUMNS.isdisjoint(outputs):
-            linear.run(self, outputs, deletions, start, stop, poll)
+            linear.run(self, outputs, deletions, start, stop, poll, pending)
         else:
             residuals.of_regression(self, outputs, start, stop, poll)
-
-    def copy_and_fill(
-        self, pending: Pending, outputs: dict[str, Array], start: int, stop: int, poll: Poll
-    ) -> None:
-        """One call of the kernel, copying as it goes, keeps a shared design's factorisation throughout."""
-        if rows := plain_rows(pending):
-            linear.run(self, outputs, None, start, stop, poll, rows)
-        else:
-            super().copy_and_fill(pending, outputs, start, stop, poll)
 
     def variances(self) -> Floats:
         return np.ones((1, self.units)) if self.variance is None else self.variance

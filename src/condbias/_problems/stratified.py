@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from condbias._kernels import residuals, stratified
-from condbias._problems.base import RESIDUAL_COLUMNS, Deletions, Problem, plain_rows
+from condbias._problems.base import RESIDUAL_COLUMNS, Deletions, Problem
 from condbias._status import Status
 from condbias._types import Array, Floats, Pending, Poll, Positions
 
@@ -45,7 +45,13 @@ class StratifiedProblem(Problem):
         return np.append(0, np.cumsum(sizes))
 
     def fill(
-        self, outputs: dict[str, Array], deletions: Deletions | None, start: int, stop: int, poll: Poll
+        self,
+        outputs: dict[str, Array],
+        deletions: Deletions | None,
+        start: int,
+        stop: int,
+        poll: Poll,
+        pending: Pending = (),
     ) -> None:
         if deletions is not None and not RESIDUAL_COLUMNS.isdisjoint(outputs):
             tau = None
@@ -54,18 +60,9 @@ class StratifiedProblem(Problem):
                 self.fill({"tau": tau}, None, start, stop, poll)
             residuals.of_strata(self, outputs, tau, start, stop, poll)
             return
-        stratified.run(self, outputs, deletions, self.summaries, start, stop, poll)
+        stratified.run(self, outputs, deletions, self.summaries, start, stop, poll, pending)
         if self.prior is not None and self._lends_prior():
             self._fill_spread_without_prior(outputs, deletions, start, stop, poll)
-
-    def copy_and_fill(
-        self, pending: Pending, outputs: dict[str, Array], start: int, stop: int, poll: Poll
-    ) -> None:
-        """The kernel copies plain rows itself, so that fetching one overlaps with fitting the last."""
-        if not self._lends_prior() and (rows := plain_rows(pending)):
-            stratified.run(self, outputs, None, None, start, stop, poll, rows)
-        else:
-            super().copy_and_fill(pending, outputs, start, stop, poll)
 
     def _lends_prior(self) -> bool:
         """Whether a prior serves only to predict from."""
