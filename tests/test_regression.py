@@ -19,7 +19,8 @@ def figures(fit):
     names = ("estimate", "std_error", "coef", "completed", "status")
     columns = fit.influence().columns()
     del columns["label"]
-    return [*(getattr(fit, name) for name in names), fit.influence().bias, *columns.values()]
+    of_sets = fit.influence(np.arange(fit.completed.shape[-1]) // 3).bias
+    return [*(getattr(fit, name) for name in names), fit.influence().bias, of_sets, *columns.values()]
 
 
 @pytest.mark.parametrize("columns", [1, 2, 3, 4, 5, 7, 12, 13, 27])

@@ -70,7 +70,7 @@ MISTAKES = [
     ),
     (
         "bounds not moved by a deletion",
-        "regression_deletions.pyx",
+        "regression_sets.pyx",
         "].upper -= shift",
         "].upper -= 0.0",
         PREDICT,

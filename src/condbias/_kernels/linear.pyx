@@ -7,7 +7,8 @@ from condbias._kernels.figures cimport NO_SIGMA, OK, RISK, STD_ERROR, output_of,
 from condbias._kernels.job cimport indices, positions_of, start_job
 from condbias._kernels.prediction cimport Outcome, predict, report_outcome, report_predictions
 from condbias._kernels.regression cimport factorise, open_regression, save, state_size, take_up
-from condbias._kernels.regression_deletions cimport delete_rows, delete_sets
+from condbias._kernels.regression_deletions cimport delete_rows
+from condbias._kernels.regression_sets cimport delete_sets
 
 
 def summary_size(Py_ssize_t coefficients):

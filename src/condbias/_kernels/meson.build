@@ -35,6 +35,7 @@ kernels = [
   'regression',
   'prediction',
   'regression_deletions',
+  'regression_sets',
   'linear',
   'residuals',
   'conditional',

@@ -1,12 +1,9 @@
 """Poses a regression as a latent problem, in the coordinates that make its coefficients standard normal."""
 
-from libc.math cimport NAN, sqrt
+from libc.math cimport NAN
 from libc.string cimport memcpy
 
-from condbias._kernels.figures cimport (
-    BIAS, DOF, ESTIMATE, NO_EXACT, NOT_CONVERGED, OK, RANK_DEFICIENT, RISK, SIGMA, STD_ERROR, risk_of, scale_of,
-    sigma_of, status_of,
-)
+from condbias._kernels.figures cimport DOF, NO_EXACT, NOT_CONVERGED, OK, RANK_DEFICIENT, scale_of, sigma_of
 from condbias._kernels.job cimport fill
 from condbias._kernels.latent cimport open_latent, solve_latent
 from condbias._kernels.qr cimport solve_transposed, solve_upper
@@ -60,21 +57,12 @@ cdef int predict(const Regression* model, Latent* latent, bint with_risk, Outcom
 
 
 cdef void report_outcome(const Outcome* outcome, const Outcome* whole, Output* output, Py_ssize_t at) noexcept nogil:
-    cdef double risk = risk_of(outcome.unit_risk, outcome.scale)
-    if output.columns[ESTIMATE] != NULL:
-        output.columns[ESTIMATE][at] = outcome.reference + outcome.offset
-    if output.columns[BIAS] != NULL:
-        output.columns[BIAS][at] = (whole.reference - outcome.reference) + (whole.offset - outcome.offset)
-    if output.columns[RISK] != NULL:
-        output.columns[RISK][at] = risk
-    if output.columns[STD_ERROR] != NULL:
-        output.columns[STD_ERROR][at] = sqrt(risk)
-    if output.columns[SIGMA] != NULL:
-        output.columns[SIGMA][at] = outcome.sigma
-    if output.columns[DOF] != NULL:
-        output.columns[DOF][at] = outcome.dof
+    cdef int column
+    for column in range(<int>DOF + 1):
+        if output.columns[column] != NULL:
+            output.columns[column][at] = figure_in(column, outcome[0], whole[0])
     if output.status != NULL:
-        output.status[at] = outcome.status or status_of(outcome.offset, outcome.unit_risk, outcome.sigma, outcome.scale)
+        output.status[at] = status_in(outcome[0])
 
 
 cdef void report_predictions(
