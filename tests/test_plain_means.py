@@ -6,10 +6,11 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import assert_same_bits
+from samples import assert_same_bits, every_figure
 
 import condbias as cb
 from condbias import Status
+from condbias._kernels.ranks import ranking
 
 
 def results(shape, seed=0):
@@ -154,3 +155,44 @@ def test_replicates_taken_side_by_side_have_the_bits_of_each_alone(labs, prior, 
     for row in (0, 3, 31, 40, 69, 70, 127, 129):
         alone = cb.consensus(value[row], error[0], prior=prior).influence(labs)
         assert_same_bits({name: column[row] for name, column in found.items()}, columns(alone))
+
+
+@pytest.mark.parametrize("removed", [[], [0, 1], [2, 6], [0, 1, 2, 3, 4]])
+@pytest.mark.filterwarnings("ignore::condbias.FitWarning")
+def test_a_batch_without_the_same_results_has_the_bits_of_its_members(removed):
+    value, error = results((100, 7))
+    value[5, 0], value[6, 3], value[40, 2], value[70, 2] = 4e19, 4e19, np.nan, 1e61
+    batch = cb.consensus(value, error[0]).without(removed)
+    assert batch.status[70] == Status.BAD_VALUE
+    for row in (0, 5, 6, 39, 40, 69, 99):
+        alone = every_figure(cb.consensus(value[row], error[0]).without(removed))
+        assert_same_bits({name: figure[row] for name, figure in every_figure(batch).items()}, alone)
+
+
+@pytest.mark.parametrize("odd", [[3], [0, 7]])
+def test_only_the_replicates_with_bounds_are_refitted_along_a_path(odd):
+    value, error = results((8, 12))
+    lower = np.full(value.shape, np.nan)
+    value[odd, 4], lower[odd, 4] = np.nan, 1e9
+    batch = cb.consensus(value, error, lower=lower).deletion_path(3)
+    for row in range(8):
+        alone = cb.consensus(value[row], error[row], lower=lower[row]).deletion_path(3)
+        assert_array_equal(batch.estimate[row], alone.estimate)
+        assert_array_equal(batch.std_error[row], alone.std_error)
+
+
+def test_a_plain_path_is_not_priced_as_a_refit_for_each_step():
+    value = np.arange(900_000.0) ** 2
+    assert len(cb.consensus(value).deletion_path(899_990).estimate) == 899_991
+    with pytest.raises(ValueError, match="over an hour"):
+        cb.predict(value, np.ones(len(value))).deletion_path(899_990)
+
+
+@pytest.mark.parametrize("n", [1, 5, 57, 256, 257, 3000])
+def test_the_ranking_is_a_stable_sort_with_undetermined_deletions_last(n):
+    rng = np.random.default_rng(n)
+    for figures in (rng.normal(size=(3, n)), rng.choice([0, -0.0, 1, -1, 2, np.inf, np.nan], (3, n))):
+        expected = np.argsort(-np.abs(figures), kind="stable")
+        assert_array_equal(ranking(figures), expected)
+        assert_array_equal(ranking(figures[1]), expected[1])
+    assert ranking(np.empty((0, n))).shape == (0, n)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from condbias._inputs import whole_number
 from condbias._kernels import path
 from condbias._kernels.figures import new_outputs
 from condbias._problems.base import ALWAYS_QUICK, MOST_SECONDS, Deletions, Problem
-from condbias._problems.replicates import labels_at
+from condbias._problems.replicates import labels_at, select
 from condbias._problems.stratified import StratifiedProblem
 from condbias._problems.threads import carry_on
 from condbias._types import Array, Flags, Floats, Positions
@@ -49,7 +50,7 @@ def deletion_path(problem: Problem, steps: int, rerank: bool) -> DeletionPath:
     steps = whole_number(steps, "steps", 0)
     if steps > problem.units:
         raise _too_many(problem, steps)
-    _refuse_endless(problem, steps, rerank)
+    _refuse_endless(problem, steps, rerank, refitting=rerank)
     removed = _reranked(problem, steps) if rerank else _leaders(problem, steps)
     if steps and not problem.batched and removed[0, -1] < 0:
         raise _too_many(problem, steps)
@@ -73,10 +74,11 @@ def _too_many(problem: Problem, steps: int) -> ValueError:
     return ValueError(f"steps is {steps}, but there are only {most} exact results to delete.")
 
 
-def _refuse_endless(problem: Problem, steps: int, rerank: bool) -> None:
+def _refuse_endless(problem: Problem, steps: int, rerank: bool, *, refitting: bool) -> None:
+    """`refitting` is whether each step is known to need a pass over the units."""
     if problem.units <= ALWAYS_QUICK:
         return
-    seconds = 5e-9 * problem.units + problem.seconds(_FIGURES, None)
+    seconds = 5e-9 * problem.units * refitting + problem.seconds(_FIGURES, None)
     if steps * (seconds + rerank * problem.seconds(["bias"], Deletions(problem.units))) > MOST_SECONDS:
         raise ValueError(
             f"A path of {steps:,} steps would take over an hour, which is the limit. "
@@ -101,13 +103,19 @@ def _reranked(problem: Problem, steps: int) -> Positions:
 def _follow(problem: Problem, removed: Positions) -> dict[str, Floats]:
     """Plain means take one pass for all steps, and other replicates a refit for each."""
     figures = new_outputs(problem, _FIGURES, removed.shape[1] + 1)
-    others: slice | list[int] = slice(None)
+    others: Sequence[int] = range(problem.replicates)
     if isinstance(problem, StratifiedProblem):
         others = path.follow_means(problem, removed, figures, carry_on)
-    if others:
-        refits = _follow_batch(problem, removed) if problem.batched else _follow_one(problem, removed[0])
-        for name, rows in figures.items():
-            rows[others] = refits[name][others]
+    if not others:
+        return figures
+    _refuse_endless(problem, removed.shape[1], False, refitting=True)
+    if not problem.batched:
+        return _follow_one(problem, removed[0])
+    if len(others) == problem.replicates:
+        return _follow_batch(problem, removed)
+    chosen = np.array(others)
+    for name, rows in _follow_batch(select(problem, chosen, len(chosen)), removed[chosen]).items():
+        figures[name][chosen] = rows
     return figures
 
 

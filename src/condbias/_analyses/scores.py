@@ -54,8 +54,7 @@ def scores(problem: Problem, deletions: Deletions, labels: Array | None, estimat
         raise ValueError(
             "scores() is defined for a consensus, not for `predict`. Read influence().studentized_residual."
         )
-    settings, (lower, upper) = problem.settings, problem.limits()
-    limited = np.isfinite(lower) | np.isfinite(upper)
+    settings, limited = problem.settings, problem.limited()
     independent = isinstance(problem, StratifiedProblem)
     if not independent and (settings.additive or limited.any()):
         other = "bounds" if limited.any() else "additive dispersion"
@@ -70,8 +69,9 @@ def scores(problem: Problem, deletions: Deletions, labels: Array | None, estimat
     others = problem.evaluate(names if independent else [*names, "information"], deletions)
     centre, centre_error = others["estimate"], others["std_error"]
     scale = others["scatter"] if scaled else np.ones((1, deletions.count))
-    counted = problem.kept() | ~sets.spread(sets.gather(np.logical_or, problem.kept()))
-    exact, probability = ~np.isnan(problem.value) & counted, np.broadcast_to(np.nan, centre.shape)
+    kept = problem.kept()
+    counted = kept | ~sets.spread(sets.gather(np.logical_or, kept))
+    exact, probability = ~np.isnan(problem.value) & counted, np.full((1, deletions.count), np.nan)
 
     if isinstance(problem, StratifiedProblem):
         extra = sets.spread(others["tau"]) ** 2 if settings.additive else np.zeros((1, 1))
@@ -88,19 +88,25 @@ def scores(problem: Problem, deletions: Deletions, labels: Array | None, estimat
         fitted = problem.exact() & sound
         value, own, shared = correlated_means(matrices, problem.value, fitted, exact & sound, members)
         own = own - 2 * shared / others["information"]
-    difference, uncertainty = value - centre, np.sqrt(scale * own + centre_error**2)
+    difference, uncertainty = value - centre, np.square(centre_error)
+    uncertainty += scale * own if scaled else own
+    np.sqrt(uncertainty, out=uncertainty)
     figures = (value, centre, difference, uncertainty, difference / uncertainty, probability)
-    columns = (shaped(problem, np.broadcast_to(rows, centre.shape)) for rows in figures)
+    columns = (shaped(problem, _widened(rows, centre)) for rows in figures)
     return Scores(read_only(np.arange(deletions.count) if labels is None else labels[:]), *columns)
+
+
+def _widened(rows: Floats, like: Floats) -> Floats:
+    return rows if rows.shape == like.shape else np.broadcast_to(rows, like.shape)
 
 
 def _independent_means(
     problem: Problem, exact: Flags, extra: Floats, sets: Sets | Singletons
 ) -> tuple[Floats, Floats]:
     """Each set's weighted mean and its variance."""
-    variance = problem.variances() + extra
+    variance = problem.variances() + extra if problem.settings.additive else problem.variances()
     if isinstance(sets, Singletons):
-        return problem.value, np.where(exact, variance, np.nan)
+        return problem.value, variance if exact.all() else np.where(exact, variance, np.nan)
     weight = np.where(exact, 1 / variance, 0.0)
     total = sets.gather(np.add, weight)
     mean = sets.gather(np.add, np.where(exact, weight * problem.value, 0.0)) / total

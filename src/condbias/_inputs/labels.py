@@ -87,9 +87,9 @@ def as_selection(positions: Any, replicates: int, count: int, index: Any = None)
         )
     if array.dtype.kind == "b":
         return np.array(rows, order="C")
-    outside = rows[(rows >= count) | (rows < -count)]
-    if outside.size:
+    if rows.size and (rows.min().item() < -count or rows.max().item() >= count):
+        outside = rows[(rows >= count) | (rows < -count)]
         raise ValueError(f"Position {outside[0]} is out of range: the {count} units are at 0 to {count - 1}.")
     flags = np.zeros((len(rows), count), dtype=bool)
-    flags[np.arange(len(rows))[:, None], rows.astype(np.intp)] = True
+    flags[0 if len(rows) == 1 else np.arange(len(rows))[:, None], rows.astype(np.intp)] = True
     return flags

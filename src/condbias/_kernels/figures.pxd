@@ -84,10 +84,13 @@ cdef inline bint in_range(double x) noexcept nogil:
 
 
 cdef inline bint all_in_range(const double* value, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i, faults = 0
-    for i in range(count):
-        faults |= 0 if in_range(value[i]) else -1
-    return faults == 0
+    cdef Py_ssize_t i, sound = -1, half = count // 8 * 4
+    # Two checks at a time halve the loop's overhead.
+    for i in range(half):
+        sound &= -<Py_ssize_t>(in_range(value[i]) & in_range(value[half + i]))
+    for i in range(2 * half, count):
+        sound &= -<Py_ssize_t>in_range(value[i])
+    return sound != 0
 
 
 cdef inline bint usable_variance(double variance) noexcept nogil:

@@ -4,8 +4,8 @@ from libc.math cimport INFINITY, NAN, fabs
 from libc.string cimport memset
 
 from condbias._kernels.copies cimport copy_input, copy_rows, source_of
-from condbias._kernels.figures cimport COLUMN_COUNT, LARGEST, OK, RISK, in_range, usable_variance
-from condbias._kernels.job cimport Doubles, fill, flag_row
+from condbias._kernels.figures cimport COLUMN_COUNT, LARGEST, OK, RISK, all_in_range, in_range, usable_variance
+from condbias._kernels.job cimport Doubles, fetch, fill, flag_row
 from condbias._kernels.strata cimport set_of
 from condbias._kernels.sums cimport dot, merge, settle, summarise, sums_about
 
@@ -209,12 +209,13 @@ cdef struct Passes:
 
 
 cdef inline bint make_pass(
-    Passes* passes, Py_ssize_t i, const double* value, const double* weight, Py_ssize_t count, double widest,
+    Passes* passes, Py_ssize_t i, const double* value, const double* weight, Py_ssize_t count, double origin,
+    double widest,
 ) noexcept nogil:
     """Returns whether no result is missing."""
     cdef double sums[3]
-    sums_about(value, weight, count, value[0], sums)
-    passes.origin[i], passes.widest[i] = value[0], widest
+    sums_about(value, weight, count, origin, sums)
+    passes.origin[i], passes.widest[i] = origin, widest
     passes.sums[0][i], passes.sums[1][i], passes.sums[2][i] = sums[0], sums[1], sums[2]
     return sums[2] == sums[2]
 
@@ -229,11 +230,28 @@ cdef inline Py_ssize_t pass_alike(
     cdef bint streaming = pool.streaming, takes_missing = pool.takes_missing
     cdef double widest = pool.widest
     for i in range(stop - start):
-        if not (make_pass(passes, i, value + i * stride, weight, count, widest) or takes_missing):
+        if not (make_pass(passes, i, value + i * stride, weight, count, value[i * stride], widest) or takes_missing):
             return i
         if count >= 16:
             copy_rows(copies, start + i + 1, streaming)
     return stop - start
+
+
+cdef Py_ssize_t pass_masked(Pool* pool, Py_ssize_t start, Py_ssize_t stop, Passes* passes) noexcept nogil:
+    """Likewise, if they have had the same results removed. Returns how many are left, or 0 if it made no passes."""
+    cdef Py_ssize_t i, first = 0, left = 0, count = pool.model.unit_count
+    cdef const double* value = row(pool.inputs.value, start)
+    cdef double weight[<int>BLOCK]
+    for i in range(count - 1, -1, -1):
+        weight[i] = 0.0 if pool.inputs.removed.data[i] else pool.weight[i]
+        if not pool.inputs.removed.data[i]:
+            first, left = i, left + 1
+    if left < pool.model.stratum_count + 2 or not all_in_range(value, (stop - start) * count):
+        return 0
+    for i in range(stop - start):
+        fetch(value, (TILE + i) * count, count)
+        make_pass(passes, i, value + i * count, weight, count, value[i * count + first], pool.widest)
+    return left
 
 
 cdef inline Py_ssize_t pass_each(
@@ -241,6 +259,7 @@ cdef inline Py_ssize_t pass_each(
 ) noexcept nogil:
     """Returns how many replicates it took."""
     cdef Py_ssize_t i, count = pool.model.unit_count
+    cdef const double* value
     cdef int k
     cdef bint whole, limited = pool.inputs.lower.data != NULL or pool.inputs.upper.data != NULL
     for i in range(stop - start):
@@ -250,7 +269,8 @@ cdef inline Py_ssize_t pass_each(
             # Memory takes a row in the time of one of these loops, so the copies go between them.
             if count >= 16 and copies.count:
                 copy_input(&copies.inputs[0], start + i, pool.streaming)
-            whole = make_pass(passes, i, row(pool.inputs.value, start + i), pool.weight, count, pool.widest)
+            value = row(pool.inputs.value, start + i)
+            whole = make_pass(passes, i, value, pool.weight, count, value[0], pool.widest)
         else:
             whole = not one_block
             passes.origin[i] = passes.sums[0][i] = passes.sums[1][i] = passes.sums[2][i] = passes.widest[i] = NAN
@@ -282,9 +302,9 @@ cdef Py_ssize_t fit_pooled(Pool* pool, Copies* copies, Py_ssize_t start, Py_ssiz
     cdef const Model* model = pool.model
     cdef const Inputs* inputs = &pool.inputs
     cdef Kept* kept = <Kept*>pool.output.summaries
-    cdef Py_ssize_t i, done, count = model.unit_count
-    cdef bint one_block = 2 <= count <= BLOCK and inputs.removed.data == NULL
-    cdef bint alike = one_block and not (inputs.error.stride or inputs.lower.stride or inputs.upper.stride)
+    cdef Py_ssize_t i, done, left = 0, count = model.unit_count
+    cdef bint brief = 2 <= count <= BLOCK, unmasked = inputs.removed.data == NULL
+    cdef bint alike = brief and not (inputs.error.stride or inputs.lower.stride or inputs.upper.stride)
     cdef bint with_priors = model.settings.prior_rss != 0.0 or inputs.prior_mean != NULL
     cdef Passes passes
     cdef Means means
@@ -293,12 +313,17 @@ cdef Py_ssize_t fit_pooled(Pool* pool, Copies* copies, Py_ssize_t start, Py_ssiz
         return start
     if kept != NULL and stop - start == TILE:
         fetch_kept(kept + start)
-    if alike and not has_bounds(pool, 0) and weigh_errors(pool, errors_from(pool, 0, 0), count):
+    alike = alike and not has_bounds(pool, 0) and weigh_errors(pool, errors_from(pool, 0, 0), count)
+    if alike and not unmasked and inputs.removed.stride == 0 and inputs.value.stride:
+        left = pass_masked(pool, start, stop, &passes)
+    if left:
+        done = stop - start
+    elif alike and unmasked:
         done = pass_alike(pool, copies, start, stop, &passes)
     else:
-        done = pass_each(pool, copies, start, stop, one_block, &passes)
+        done = pass_each(pool, copies, start, stop, brief and unmasked, &passes)
     copy_rows(copies, start + done, pool.streaming)
-    for i in range(0 if settle_passes(&passes, done, count, &means) and not with_priors else done):
+    for i in range(0 if settle_passes(&passes, done, left or count, &means) and not with_priors else done):
         fit = fit_at(&means, i)
         if fit.count:
             add_priors(model, &fit.mean)

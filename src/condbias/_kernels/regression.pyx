@@ -6,7 +6,7 @@ from libc.string cimport memcpy, memset
 
 from condbias._kernels.bounds cimport is_bounded
 from condbias._kernels.figures cimport (
-    BAD_DESIGN, BAD_ERROR, BAD_TARGET, LARGEST, OK, in_range, settings_of, usable_variance,
+    BAD_DESIGN, BAD_ERROR, BAD_TARGET, LARGEST, OK, all_in_range, in_range, settings_of, usable_variance,
 )
 from condbias._kernels.job cimport allocate, doubles, fetch, fill, flag_row, flags_of, row, rows_of, spend
 from condbias._kernels.packs cimport PACK, Pack, load, store, zeros
@@ -68,13 +68,6 @@ cdef void select_replicate(Regression* model, Py_ssize_t replicate) noexcept nog
     units.value, units.removed = row(model.value, replicate), flag_row(model.removed, replicate)
     units.lower, units.upper = row(model.lower, replicate), row(model.upper, replicate)
     units.sets, units.deleted = NULL, -1
-
-
-cdef bint all_in_range(const double* values, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i, faults = 0
-    for i in range(count):
-        faults |= 0 if in_range(values[i]) else -1
-    return faults == 0
 
 
 cdef bint all_usable(const double* variances, Py_ssize_t count) noexcept nogil:

@@ -197,10 +197,17 @@ class Problem(ABC):
         """Which units are exact and not deleted."""
         return ~np.isnan(self.value) & self.kept()
 
+    def limited(self) -> Flags:
+        """Which units have a bound."""
+        flags = np.zeros((1, self.units), dtype=bool)
+        for side in (self.lower, self.upper):
+            if side is not None:
+                flags = flags | (np.abs(side) < LIMIT)
+        return flags
+
     def bounded(self) -> Flags:
         """Which units are bounded and not deleted."""
-        lower, upper = self.limits()
-        return (np.isfinite(lower) | np.isfinite(upper)) & self.kept()
+        return self.limited() & self.kept()
 
     def limit_count(self) -> int:
         """The number of limits in the first replicate, as a guide to cost."""
