@@ -4,6 +4,7 @@ import gc
 from concurrent.futures import ThreadPoolExecutor
 
 import inputs
+import model_peers
 import numpy as np
 import peers
 from harness import Case, RPeer
@@ -117,7 +118,7 @@ def single_cases(rng):
         return np.allclose((ours - own)[exact], theirs, rtol=0, atol=1e-8)
 
     rivals = {
-        "NumPy by QR": lambda: peers.regression_biases(y, X, variance),
+        "NumPy by QR": lambda: model_peers.regression_biases(y, X, variance),
         "R `lm.influence`": RPeer("lm_influence", arrays, agrees=with_own_value),
     }
     yield Case(

@@ -43,3 +43,9 @@ def regression(rng, units, columns, unobserved=0, replicates=None):
     )
     y[..., rng.permutation(units)[:unobserved]] = np.nan
     return y, X, variance
+
+
+def covariance(rng, shape):
+    """Independent errors and three common factors."""
+    factors = rng.normal(0, 0.3, (*shape, 3))
+    return np.diag(rng.lognormal(0, 1, shape[-1])) + factors @ factors.swapaxes(-1, -2)

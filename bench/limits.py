@@ -2,7 +2,7 @@
 
 Valgrind counts the floating-point instructions that the kernels execute. The arithmetic limit is the time
 that the busiest pipe of a Zen 3 core needs for them. The memory limit is the time that NumPy takes to
-stream as many bytes as the kernels must read and write.
+read as many bytes as the kernels must read, or write if that is more: the two overlap.
 """
 
 import os
@@ -34,19 +34,19 @@ COSTS = {
 
 
 def work(rng, scale):
-    """Each row's call, its points or fits, and the numbers that it reads and writes for each."""
+    """Each row's call, its points or fits, and the numbers that it reads or writes for each."""
     points, fits = 10**6 // scale, 10**5 // scale
     h, k = rng.uniform(-3, 3, (2, points))
     rho = rng.uniform(-0.92, 0.92, points)
-    yield "1. `orthant`", lambda: special.orthant(h, k, rho), points, 4
-    yield "2. `truncated_moments`", lambda: special.truncated_moments(h, np.inf), points, 3
-    yield "3. `bivariate_moments`", lambda: special.bivariate_moments(h, np.inf, k, np.inf, rho), points, 8
+    yield "1. `orthant`", lambda: special.orthant(h, k, rho), points, 3
+    yield "2. `truncated_moments`", lambda: special.truncated_moments(h, np.inf), points, 2
+    yield "3. `bivariate_moments`", lambda: special.bivariate_moments(h, np.inf, k, np.inf, rho), points, 5
 
     def plain(value, error):
         influence = cb.consensus(value, error).influence()
         return influence.bias, influence.std_error
 
-    for name, shared, passes in (("shared", True, 6), ("own", False, 10)):
+    for name, shared, passes in (("shared", True, 3), ("own", False, 6)):
         data = inputs.exact_results(rng, (fits, 57), shared)
         yield f"4. {name} errors", lambda data=data: plain(*data), fits, 57 * passes
 
@@ -57,10 +57,10 @@ def work(rng, scale):
         def biases(options=options):
             return cb.consensus(**options, group=inputs.PAPER_GROUPS).influence().bias
 
-        yield name, biases, count, 57 * 7
+        yield name, biases, count, 57 * 4
 
     y, X, variance = inputs.regression(rng, fits, 10, fits // 100)
-    yield "7. `predict`, a unit", lambda: cb.predict(y, X, variance=variance).influence().bias, fits, 51
+    yield "7. `predict`, a unit", lambda: cb.predict(y, X, variance=variance).influence().bias, fits, 38
 
 
 @cache
@@ -110,13 +110,13 @@ def measure(rng, only, scale=20):
     if not (shutil.which("valgrind") and shutil.which("objdump")):
         print("Valgrind or objdump is not installed.")
         return True
-    source, target = np.ones((2, 1 << 23))
-    (streaming,) = best_times([lambda: np.negative(source, out=target)])
+    source = np.ones(1 << 24)
+    (reading,) = best_times([lambda: source @ source])
     print("| Work | Time | Arithmetic limit | Memory limit | Time over the larger |\n|---|---|---|---|---|")
     for (name, call, count, numbers), counts in zip(work(rng, 1), count_rows(scale), strict=True):
         if only in name:
             time = best_times([call])[0] / count
-            limits = least_seconds(counts) * scale / count, numbers * streaming / (2 * len(source))
+            limits = least_seconds(counts) * scale / count, numbers * reading / len(source)
             print(f"| {name} | {' | '.join(map(duration, (time, *limits)))} | {time / max(limits):.1f}× |")
     return True
 

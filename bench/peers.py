@@ -1,7 +1,6 @@
 """Closed forms in vectorised NumPy and SciPy. They check no input and guard against no cancellation."""
 
 import numpy as np
-from scipy import linalg
 from scipy.special import erfcx, ndtr, owens_t
 
 ROOT_TWO_PI = np.sqrt(2 * np.pi)
@@ -119,27 +118,6 @@ def pairwise_biases(value, error, lower, group):
     return estimates[:, -1:] - estimates[:, :-1]
 
 
-def regression_biases(y, X, variance):
-    """Of a total. The replicates of `y` share their sample."""
-    exact = ~np.isnan(np.atleast_2d(y)[0])
-    scale = variance[exact] ** -0.5
-    q, r = np.linalg.qr(X[exact] * scale[:, None])
-    whitened = y[..., exact] * scale
-    weight = 1 / scale + q @ linalg.solve_triangular(r, X[~exact].sum(axis=0), trans="T")
-    bias = np.zeros(y.shape)
-    bias[..., exact] = (whitened - whitened @ q @ q.T) * (weight / (1 - dot(q, q)[:, 0]))
-    return bias
-
-
-def robust_ratio(y, x):
-    exact = ~np.isnan(y)
-    sampled, known = exact @ x, np.where(exact, y, 0)
-    slope = known.sum(axis=-1) / sampled
-    residual = y - slope[..., None] * x
-    midrange = (np.fmin.reduce(residual, axis=-1) + np.fmax.reduce(residual, axis=-1)) / 2
-    return slope * x.sum() - (x.sum() / sampled - 1) * midrange
-
-
 def set_biases(value, error, sets):
     mean, weight, total = weighted_mean(value, error)
     _, first, codes = np.unique(sets, return_index=True, return_inverse=True)
@@ -195,18 +173,6 @@ def largest_measures(error, replicates, rng):
     return np.sort(np.abs(value * (weight / (total - weight))).max(axis=1) / sigma)
 
 
-def correlated_biases(value, covariance):
-    precision = linalg.cho_solve(linalg.cho_factor(covariance), np.eye(len(covariance)))
-    weight = precision.sum(axis=0)
-    total = weight.sum()
-    pull = (value - (value @ weight / total)[..., None]) @ precision
-    return weight / total * pull / (precision.diagonal() - weight**2 / total)
-
-
-def cholesky_inverse(covariance):
-    linalg.lapack.dpotri(linalg.lapack.dpotrf(covariance)[0], overwrite_c=True)
-
-
 def mandel_paule(value, error, kept=None):
     """By Newton's method. `kept` is an array of 0 and 1 that broadcasts against the values."""
     variance, kept = error * error, np.ones(value.shape[-1]) if kept is None else kept
@@ -244,14 +210,21 @@ def shared_set_biases(value, error, sets):
     return residual @ (members / (weight.sum() - members.sum(axis=0)))
 
 
-def resampled_biases(y, X, variance):
-    """`regression_biases` for replicates that each have their own sample, all of one size."""
-    sampled = np.nonzero(~np.isnan(y))[1].reshape(len(y), -1)
-    scale, rows = variance[sampled] ** -0.5, X[sampled]
-    q, r = np.linalg.qr(rows * scale[..., None])
-    whitened = np.take_along_axis(y, sampled, 1) * scale
-    weight = 1 / scale + (q @ np.linalg.solve(r.swapaxes(1, 2), (X.sum(0) - rows.sum(1))[..., None]))[..., 0]
-    residual = whitened - (q @ (whitened[:, None] @ q).swapaxes(1, 2))[..., 0]
-    bias = np.zeros(y.shape)
-    np.put_along_axis(bias, sampled, residual * weight / (1 - dot(q, q)[..., 0]), 1)
-    return bias
+def consensus(value, error):
+    """The estimate and its standard error."""
+    mean, weight, total = weighted_mean(value, error)
+    residual = value - mean
+    scatter = dot(residual * weight, residual) / (value.shape[-1] - 1)
+    return mean[..., 0], np.sqrt(np.maximum(scatter, 1) / total)[..., 0]
+
+
+def studentized_residuals(value, error):
+    mean, weight, total = weighted_mean(value, error)
+    residual = value - mean
+    scaled = residual * np.sqrt(weight * total / (total - weight))
+    return scaled / np.sqrt((dot(residual * weight, residual) - scaled * scaled) / (value.shape[-1] - 2))
+
+
+def zeta_scores(value, error):
+    bias, std_error = mean_deletions(value, error)
+    return (value - weighted_mean(value, error)[0] + bias) / np.sqrt(error * error + std_error * std_error)

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import inputs
+import models
 import numpy as np
 import peers
 from harness import Case
@@ -92,6 +93,23 @@ def plain_cases(rng, size, shape):
         else None
     )
     yield case("additive deletions", lambda: fit(dispersion="additive").influence().estimate, every)
+    yield case(
+        "ranking",
+        lambda: fit().influence().ranking,
+        lambda: (-abs(peers.mean_biases(value, error))).argsort(kind="stable"),
+    )
+    yield case(
+        "studentized residuals",
+        lambda: fit().influence().studentized_residual,
+        lambda: peers.studentized_residuals(value, error),
+    )
+    yield case("scores", lambda: fit().scores().zeta, lambda: peers.zeta_scores(value, error))
+    whole, kept = fit(), ~np.isin(np.arange(count), [1, 3])
+    yield case(
+        "`without`",
+        lambda: whole.without([1, 3]).std_error,
+        lambda: peers.consensus(value[..., kept], error[..., kept])[1],
+    )
     age, years = 50 * value, 50 * error
     yield case(
         "radiocarbon deletions",
@@ -171,56 +189,6 @@ def censored_cases(rng):
     yield deletions("the same in 2,000 groups", (10**5,), 0.1, group=np.arange(10**5) % 2000)
 
 
-def predict_cases(rng):
-    for name, sizes in {
-        "30 of 200, p = 3": (200, 3, 170),
-        "10⁴ samples of 30 of 200, p = 3": (200, 3, 170, 10**4),
-        "1,000 of 10⁶, p = 3": (10**6, 3, 999_000),
-        "n = 10⁴, p = 200": (10**4, 200, 100),
-    }.items():
-        y, X, variance = inputs.regression(rng, *sizes)
-        yield Case(
-            f"`predict` deletions, {name}",
-            lambda y=y, X=X, variance=variance: cb.predict(y, X, variance=variance).influence().bias,
-            {"NumPy by QR": partial(peers.regression_biases, y, X, variance)},
-        )
-    y, X, variance = inputs.regression(rng, 200, 3, 0, 10**4)
-    y[rng.random(y.shape).argsort(axis=1) >= 30] = np.nan
-    yield Case(
-        "`predict` deletions, 10⁴ different samples of 30 of 200",
-        lambda y=y, X=X: cb.predict(y, X, variance=variance).influence().bias,
-        {"NumPy by QR": partial(peers.resampled_biases, y, X, variance)},
-    )
-    data = cb.study.population(rng, 10**4, units=200, n=30)
-    yield Case(
-        "`robust_estimate`, 10⁴ samples of 30 of 200",
-        lambda: cb.predict(data.y, data.X, variance=data.variance).robust_estimate(),
-        {"NumPy": partial(peers.robust_ratio, data.y, data.variance)},
-    )
-    y, X, _ = inputs.regression(rng, 1000, 4)
-    limit = np.quantile(y, 0.2)
-    y, upper = np.where(y < limit, np.nan, y), np.where(y < limit, limit, np.nan)
-    yield Case(
-        "`predict` deletions, joint, 200 of 1,000 bounded, p = 4",
-        lambda: cb.predict(y, X, upper=upper).influence().bias,
-    )
-
-
-def covariance_cases(rng):
-    for name, shape in {"57 results": (57,), "10⁴ × 57": (10**4, 57), "2,000 results": (2000,)}.items():
-        value, error = inputs.exact_results(rng, shape)
-        factors = rng.normal(0, 0.3, (shape[-1], 3))
-        matrix = np.diag(error**2) + factors @ factors.T
-
-        def ours(value=value, matrix=matrix):
-            return cb.consensus(value, covariance=matrix).influence().bias
-
-        yield Case(f"`covariance`, {name}", ours, {"SciPy": partial(peers.correlated_biases, value, matrix)})
-    yield Case(
-        "the same", ours, {"one Cholesky and inverse": partial(peers.cholesky_inverse, matrix)}, target=0.2
-    )
-
-
 def trial(rng, size):
     return {"estimate": cb.consensus(rng.standard_normal((size, 57)), 1.0).estimate}
 
@@ -262,8 +230,8 @@ def cases(rng):
         shared_error_cases,
         search_cases,
         censored_cases,
-        predict_cases,
-        covariance_cases,
+        models.predict_cases,
+        models.covariance_cases,
         tool_cases,
     ):
         yield from group(rng)

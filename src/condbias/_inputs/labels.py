@@ -9,7 +9,7 @@ import numpy as np
 
 from condbias._display.text import quote
 from condbias._inputs.frames import check_index, is_masked, is_pandas_null
-from condbias._kernels.labels import number_labels
+from condbias._kernels.labels import flag_positions, number_labels
 from condbias._types import Array, Flags, Positions
 
 
@@ -59,6 +59,8 @@ def factorize(labels: Array, name: str) -> tuple[Positions, Array]:
 
 def as_selection(positions: Any, replicates: int, count: int, index: Any = None) -> Flags:
     """Positions, or a mask along `index`, as flags with one shared row or one row for each replicate."""
+    if (plain := flag_positions(positions, count)) is not None:
+        return plain
     if is_masked(positions):
         positions = positions.filled(False) if positions.dtype.kind == "b" else positions.tolist()
     try:
@@ -87,9 +89,9 @@ def as_selection(positions: Any, replicates: int, count: int, index: Any = None)
         )
     if array.dtype.kind == "b":
         return np.array(rows, order="C")
-    if rows.size and (rows.min().item() < -count or rows.max().item() >= count):
-        outside = rows[(rows >= count) | (rows < -count)]
+    outside = rows[(rows >= count) | (rows < -count)]
+    if outside.size:
         raise ValueError(f"Position {outside[0]} is out of range: the {count} units are at 0 to {count - 1}.")
     flags = np.zeros((len(rows), count), dtype=bool)
-    flags[0 if len(rows) == 1 else np.arange(len(rows))[:, None], rows.astype(np.intp)] = True
+    flags[np.arange(len(rows))[:, None], rows.astype(np.intp)] = True
     return flags

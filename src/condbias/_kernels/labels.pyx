@@ -1,4 +1,4 @@
-"""Numbers labels in order of first appearance."""
+"""Numbers labels in order of first appearance, and flags chosen units."""
 
 cimport numpy as cnp
 
@@ -54,3 +54,18 @@ def number_labels(cnp.ndarray labels):
     if distinct < 0:
         distinct = number_any(labels.tolist(), start_of(codes), start_of(firsts))
     return codes, firsts[:distinct]
+
+
+def flag_positions(positions, Py_ssize_t count):
+    """The commonest selection as a row of flags: a plain position or list of them, all in range. Else None."""
+    cdef cnp.npy_intp[2] shape = [1, count]
+    if type(positions) is int:
+        positions = [positions]
+    if type(positions) is not list:
+        return None
+    cdef cnp.ndarray flags = cnp.PyArray_ZEROS(2, shape, cnp.NPY_BOOL, False)
+    for position in positions:
+        if type(position) is not int or not 0 <= position < count:
+            return None
+        (<unsigned char*>cnp.PyArray_DATA(flags))[<Py_ssize_t>position] = True
+    return flags

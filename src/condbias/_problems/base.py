@@ -181,7 +181,12 @@ class Problem(ABC):
     def without(self, flags: Flags) -> Self:
         """With these units deleted too. What that leaves undetermined is NaN rather than an error."""
         removed = flags if self.removed is None else flags | self.removed
-        return replace(self, removed=removed, settings=self.settings._replace(strict=False))
+        # A copy costs a third of what `replace` does, and keeps the order of the strata.
+        problem = object.__new__(type(self))
+        vars(problem).update(
+            vars(self), removed=removed, settings=self.settings._replace(strict=False), summaries=None
+        )
+        return problem
 
     def with_additive_dispersion(self) -> Self:
         return replace(self, settings=self.settings._replace(additive=True, strict=False))
