@@ -62,15 +62,22 @@ def test_threads_may_share_one_fit(kind):
         list(pool.map(check, columns))
 
 
-def test_a_failure_in_a_worker_reaches_the_caller_and_leaves_no_thread():
-    def task(start, stop, poll):
-        if stop == 100:
-            raise MemoryError
+def test_a_failure_in_a_worker_reaches_the_caller_after_the_others_have_stopped():
+    together, stopped = threading.Barrier(3, timeout=60), []
 
-    before = set(threading.enumerate())
+    def task(start, stop, poll):
+        turn = together.wait()
+        try:
+            if turn == 0:
+                raise MemoryError
+            while True:
+                poll()
+        finally:
+            stopped.append(start)
+
     with pytest.raises(MemoryError):
         share(task, 100, 3)
-    assert set(threading.enumerate()) <= before
+    assert len(stopped) == 3
 
 
 @pytest.mark.parametrize(("count", "workers"), [(0, 2), (1, 2), (7, 3), (1000, 2), (5, 10**9)])
@@ -110,7 +117,10 @@ busy.join()
 def test_ctrl_c_stops_long_calls():
     """Each call would run far past the signal, and must raise from inside its kernel."""
     script = """
-import traceback
+import sys, traceback
+
+def is_filling(frame):
+    return any(own.f_code.co_name == "fill" for own, _ in traceback.walk_stack(frame))
 
 def interrupt(call):
     signal.setitimer(signal.ITIMER_VIRTUAL, 0.3)
@@ -123,7 +133,8 @@ def interrupt(call):
             and frame.f_locals.get("pending")
             for frame, _ in traceback.walk_tb(stop.__traceback__)
         )
-        print("interrupted" if inside and threading.active_count() == 1 else "late")
+        running = any(map(is_filling, sys._current_frames().values()))
+        print("interrupted" if inside and not running else "late")
     else:
         print("finished")
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from condbias._display.tabular import Tabular
 from condbias._inputs import whole_number
-from condbias._kernels import path
+from condbias._kernels import path, ranks
 from condbias._kernels.figures import new_outputs
 from condbias._problems.base import ALWAYS_QUICK, MOST_SECONDS, Deletions, Problem
 from condbias._problems.replicates import labels_at, select
@@ -87,7 +87,7 @@ def _refuse_endless(problem: Problem, steps: int, rerank: bool, *, refitting: bo
 
 
 def _leaders(problem: Problem, count: int) -> Positions:
-    return path.leaders(
+    return ranks.leaders(
         problem, problem.evaluate(["bias"], Deletions(problem.units))["bias"], count, carry_on
     )
 

@@ -21,6 +21,8 @@ cdef struct JointSpace:
 
 cdef double mixture_span(const Model* model, double dof) noexcept nogil
 cdef int solve_joint(JointSpace* space, Model* model, Wants wants, bint predicting) except -1 nogil
+cdef bint peaks_near_one(const Model* model) noexcept nogil
+cdef double balance_at_one(const JointSpace* space) noexcept nogil
 cdef int find_added_scatter(JointSpace* space, double* added) except -1 nogil
 cdef void add_joint(const JointSpace* space, Changes* changes) noexcept nogil
 

@@ -8,7 +8,9 @@ from condbias._kernels.figures cimport reciprocal, scale_of, sigma_of
 from condbias._kernels.job cimport allocate, spend
 from condbias._kernels.posterior cimport integrate, predict_bounds
 from condbias._kernels.quadrature cimport REACH, Factor, bound_factor
-from condbias._kernels.roots cimport NUDGE, ScaleEquation, find_root, inherited_variance, scale_balance, solve_scale
+from condbias._kernels.roots cimport (
+    NUDGE, ScaleEquation, balance_of, find_root, inherited_variance, scale_balance, solve_scale,
+)
 from condbias._kernels.strata cimport Stratum
 from condbias._kernels.vecmath cimport at_least, at_most
 
@@ -99,16 +101,12 @@ cdef int seek_other_maxima(JointSpace* space, ScaleEquation* equation) except -1
     return 0
 
 
-cdef int estimate_sigma(JointSpace* space) except -1 nogil:
-    cdef Model* model = space.model
-    cdef ScaleEquation equation = ScaleEquation(total_excess, space, model.rss, model.dof, model.bound_count)
+cdef (double, double) violation_of(const Model* model) noexcept nogil:
+    """The sum of the squared standardised gaps to the bounds that exclude their prediction, and their number."""
     cdef double violation = 0.0, violated = 0.0, gap
     cdef const Stratum* stratum
     cdef const Bound* bound
     cdef Py_ssize_t j, k
-    if model.solved_sigma == model.solved_sigma:
-        model.sigma = model.solved_sigma
-        return 0
     for k in range(model.stratum_count):
         stratum = &model.strata[k]
         for j in range(stratum.block.count):
@@ -116,6 +114,16 @@ cdef int estimate_sigma(JointSpace* space) except -1 nogil:
             gap = gap_to(bound, bound.loading * stratum.block.shift)
             violation += gap * gap / (bound.errors[0] ** 2 + bound.loading ** 2 / stratum.block.information)
             violated += gap != 0.0
+    return violation, violated
+
+
+cdef int estimate_sigma(JointSpace* space) except -1 nogil:
+    cdef Model* model = space.model
+    cdef ScaleEquation equation = ScaleEquation(total_excess, space, model.rss, model.dof, model.bound_count)
+    if model.solved_sigma == model.solved_sigma:
+        model.sigma = model.solved_sigma
+        return 0
+    violation, violated = violation_of(model)
     space.grid.detailed = False
     solve_scale(&equation, violation, violated, NAN, &model.sigma)
     if model.sigma > 0.0:
@@ -157,6 +165,22 @@ cdef int solve_joint(JointSpace* space, Model* model, Wants wants, bint predicti
     for k in range(model.bound_count):
         model.bounds[k].predicted = NAN
     return 0
+
+
+cdef bint peaks_near_one(const Model* model) noexcept nogil:
+    """Whether one group gives sigma a single peak, and below about 10: integrals far below the peak are slow."""
+    cdef Py_ssize_t j
+    for j in range(model.bound_count):
+        if model.bounds[j].components > 1:
+            return False
+    if not (model.bound_count > 0 and model.dof >= 1.0 and model.strata[0].block.information > 0.0):
+        return False
+    return model.rss + violation_of(model)[0] < 100.0 * (model.dof + model.bound_count)
+
+
+cdef double balance_at_one(const JointSpace* space) noexcept nogil:
+    """The equation for sigma, for one group that has just been solved at sigma = 1."""
+    return balance_of(space.model.rss + space.posteriors[0].excess, space.model.dof, space.model.bound_count)
 
 
 cdef double centre_of(const JointSpace* space, double* information, double* excess) noexcept nogil:

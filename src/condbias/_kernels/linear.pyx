@@ -2,13 +2,14 @@
 
 from libc.string cimport memset
 
-from condbias._kernels.copies cimport Copies, copies_of, copy_replicate
+from condbias._kernels.copies cimport Copies, copies_of, copy_replicate, copy_rows, source_of
 from condbias._kernels.figures cimport NO_SIGMA, OK, RISK, STD_ERROR, output_of, report_failed_fit, report_failure
 from condbias._kernels.job cimport indices, positions_of, start_job
 from condbias._kernels.prediction cimport Outcome, predict, report_outcome, report_predictions
 from condbias._kernels.regression cimport factorise, open_regression, save, state_size, take_up
 from condbias._kernels.regression_deletions cimport delete_rows
 from condbias._kernels.regression_sets cimport delete_sets
+from condbias._kernels.streams cimport fence, outgrows_cache
 
 
 def summary_size(Py_ssize_t coefficients):
@@ -91,10 +92,20 @@ def run(problem, dict outputs, deletions, Py_ssize_t start, Py_ssize_t stop, pol
     if deleting:
         state.space.doubted = indices(&state.job, state.output.width)
         state.sets = positions_of(deletions.sets)
+    # Values that are streamed are read from their source, since the copy is not in the cache.
+    cdef bint streaming = copies.count == 1 and copies.inputs[0].target == state.model.value.data and outgrows_cache(
+        <double>problem.replicates * state.model.unit_count,
+    )
+    if streaming:
+        state.model.value = source_of(&copies, state.model.value)
     with nogil:
         for replicate in range(start, stop):
-            copy_replicate(&copies, replicate)
+            if streaming:
+                copy_rows(&copies, replicate + 1, True)
+            else:
+                copy_replicate(&copies, replicate)
             if deleting:
                 report_deletions(&state, replicate)
             else:
                 report_fit(&state, replicate)
+        fence()

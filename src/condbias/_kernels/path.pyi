@@ -1,8 +1,6 @@
-from condbias._problems.base import Problem
 from condbias._problems.stratified import StratifiedProblem
 from condbias._types import Array, Floats, Poll, Positions
 
-def leaders(problem: Problem, biases: Floats, count: int, poll: Poll) -> Positions: ...
 def follow_means(
     problem: StratifiedProblem, removed: Positions, outputs: dict[str, Array], poll: Poll
 ) -> list[int]: ...

@@ -1,74 +1,15 @@
-"""Deletion paths: which units go, and for a plain weighted mean what each step leaves."""
+"""What each step of a deletion path leaves of a plain weighted mean."""
 
 cimport numpy as cnp
 from libc.math cimport fabs
 from libc.string cimport memcpy, memset
 
 from condbias._kernels.figures cimport ESTIMATE, RISK, STD_ERROR, Output, output_of
-from condbias._kernels.job cimport (
-    Flags, Job, Rows, allocate, flag_row, flags_of, row, rows_of, spend, start_job, writable, writable_positions,
-)
+from condbias._kernels.job cimport Job, allocate, flag_row, row, rows_of, spend, start_job, writable, writable_positions
 from condbias._kernels.memory cimport new_rows
 from condbias._kernels.pooled cimport Kept, Omitted, Pool, figure_of, open_pool, sum_blocks, summarise_pooled
 from condbias._kernels.strata cimport Model, open_model
 from condbias._kernels.sums cimport Summary, merge
-
-
-cdef struct Entry:
-    double key
-    Py_ssize_t position
-
-
-cdef inline bint trails(Entry one, Entry other) noexcept nogil:
-    return (one.key < other.key) | ((one.key == other.key) & (one.position > other.position))
-
-
-cdef inline void replace_last(Entry* heap, Py_ssize_t count, Entry entry) noexcept nogil:
-    """The heap has on top the entry that trails all others, and a spare place at its end."""
-    cdef Py_ssize_t parent = 0, child = 1
-    while child < count:
-        child += (child + 1 < count) & trails(heap[child + 1], heap[child])
-        if not trails(heap[child], entry):
-            break
-        heap[parent], parent, child = heap[child], child, 2 * child + 1
-    heap[parent] = entry
-
-
-cdef void rank(
-    const double* bias, const double* value, const unsigned char* removed, Py_ssize_t units, Entry* heap,
-    Py_ssize_t count, Py_ssize_t* out,
-) noexcept nogil:
-    cdef double key
-    cdef Py_ssize_t i
-    for i in range(count + 1):
-        heap[i] = Entry(-2.0, -1)
-    for i in range(units if count else 0):
-        key = fabs(bias[i]) if bias[i] == bias[i] else -1.0
-        if key > heap[0].key and value[i] == value[i] and (removed == NULL or not removed[i]):
-            replace_last(heap, count, Entry(key, i))
-    for i in range(count - 1, -1, -1):
-        out[i] = heap[0].position
-        replace_last(heap, i, heap[i])
-
-
-def leaders(problem, biases, Py_ssize_t count, poll):
-    """The exact units by falling influence, ties by position. Undetermined deletions come last, and -1 after them."""
-    cdef list blocks = []
-    cdef Job job = start_job(blocks, poll)
-    cdef Rows bias = rows_of(biases), value = rows_of(problem.value)
-    cdef Flags removed = flags_of(problem.removed)
-    cdef Py_ssize_t replicate, replicates = problem.replicates, units = problem.units
-    positions = new_rows(replicates, count, cnp.NPY_INTP)
-    cdef Py_ssize_t* out = writable_positions(positions)
-    cdef Entry* heap = <Entry*>allocate(&job, (count + 1) * sizeof(Entry))
-    with nogil:
-        for replicate in range(replicates if count else 0):
-            rank(
-                row(bias, replicate), row(value, replicate), flag_row(removed, replicate), units, heap, count,
-                out + replicate * count,
-            )
-            spend(&job, 2.0 * units + 50.0 * count)
-    return positions
 
 
 cdef inline void report_step(const Pool* pool, const Kept* fit, Py_ssize_t slot) noexcept nogil:

@@ -1,3 +1,5 @@
-from condbias._types import Floats, Positions
+from condbias._problems.base import Problem
+from condbias._types import Floats, Poll, Positions
 
+def leaders(problem: Problem, biases: Floats, count: int, poll: Poll) -> Positions: ...
 def ranking(figures: Floats) -> Positions: ...

@@ -55,13 +55,16 @@ cdef inline int find_root(
     return 0
 
 
-cdef inline int scale_balance(void* context, double log_tau, double* value) except -1 nogil:
+cdef inline double balance_of(double scaled_rss, double dof, double bounds) noexcept nogil:
     """log(E[RSS of all units] / ((N - p) sigma²)), which is nearly linear in log tau."""
+    return log(at_least(scaled_rss + bounds, 1e-300) / (dof + bounds))
+
+
+cdef inline int scale_balance(void* context, double log_tau, double* value) except -1 nogil:
     cdef ScaleEquation* equation = <ScaleEquation*>context
     cdef double tau = exp(log_tau), excess
     equation.excess(equation.context, tau, &excess)
-    value[0] = log(at_least(equation.rss * tau * tau + excess + equation.bounds, 1e-300)
-                   / (equation.dof + equation.bounds))
+    value[0] = balance_of(equation.rss * tau * tau + excess, equation.dof, equation.bounds)
     return 0
 
 

@@ -15,7 +15,7 @@ from condbias._kernels.figures cimport (
     report_failed_fit, report_failure,
 )
 from condbias._kernels.job cimport Job, flag_row, positions_of, row, rows_of, spend, start_job
-from condbias._kernels.joint cimport JointSpace, add_joint, find_added_scatter, solve_joint
+from condbias._kernels.joint cimport JointSpace, add_joint, balance_at_one, find_added_scatter, peaks_near_one, solve_joint
 from condbias._kernels.joint_changes cimport add_joint_changes
 from condbias._kernels.pairwise cimport add_pairwise, predict_fit
 from condbias._kernels.pairwise_changes cimport add_pairwise_changes
@@ -29,7 +29,7 @@ from condbias._kernels.pooled_sets cimport SetSpace, delete_pooled_sets
 from condbias._kernels.reports cimport (
     baseline_of, doubt_cancelled, report, report_predictions, scatter_at, status_at,
 )
-from condbias._kernels.roots cimport find_root
+from condbias._kernels.roots cimport Function, find_root
 from condbias._kernels.strata cimport Model, Stratum, gather, keep, open_model, pivot, weigh
 from condbias._kernels.streams cimport LINE, fence, outgrows_cache
 from condbias._kernels.sums cimport Summary
@@ -113,17 +113,43 @@ cdef int log_precision(void* context, double log_variance, double* value) except
     return 0
 
 
+cdef int unit_balance(void* context, double log_variance, double* value) except -1 nogil:
+    """In one group the scatter is sigma², so this has the root of `log_precision` for a fraction of its cost."""
+    cdef Run* run = <Run*>context
+    run.model.solved_sigma = 1.0
+    solve(run, exp(log_variance), True, Wants(True, False, False), False)
+    run.model.solved_sigma = NAN
+    value[0] = -balance_at_one(&run.joint)
+    return 0
+
+
+cdef int find_extra(Run* run, Function precision, double* root) except -1 nogil:
+    """The log of the additive variance. Returns whether the search could start."""
+    cdef double excess, typical
+    root[0] = -INFINITY
+    precision(run, -INFINITY, &excess)
+    if excess < 0.0:
+        typical = (run.model.dof + run.model.live) / run.fit.share[0]
+        find_root(precision, run, log(typical * (exp(-excess) - 1.0) + 1e-300), 1.0 - exp(excess) + 1e-9,
+                  -INFINITY, INFINITY, root)
+    return excess == excess
+
+
 cdef int refit(Run* run, bint predicting) except -1 nogil:
     """`solve`, after finding the additive variance if there is one."""
-    cdef double excess, root = -INFINITY, typical
-    if run.model.settings.additive:
-        log_precision(run, -INFINITY, &excess)
-        if excess < 0.0:
-            typical = (run.model.dof + run.model.live) / run.fit.share[0]
-            find_root(log_precision, run, log(typical * (exp(-excess) - 1.0) + 1e-300), 1.0 - exp(excess) + 1e-9,
-                      -INFINITY, INFINITY, &root)
-    solve(run, exp(root), True, with_estimate(&run.model, run.wants), predicting)
-    run.model.converged &= root == root
+    cdef Model* model = &run.model
+    cdef double root = -INFINITY
+    cdef bint balanced = model.settings.additive and model.settings.joint and model.stratum_count == 1
+    if balanced:
+        model.pivoted = False
+        weigh(model, 0.0, True)
+        balanced = peaks_near_one(model) and find_extra(run, unit_balance, &root) and root == root
+    if balanced and root > -INFINITY:
+        model.solved_sigma = 1.0
+    elif model.settings.additive and not balanced:
+        find_extra(run, log_precision, &root)
+    solve(run, exp(root), True, with_estimate(model, run.wants), predicting)
+    model.converged, model.solved_sigma = model.converged and root == root, NAN
     return 0
 
 
@@ -140,7 +166,6 @@ cdef int fit_replicate(Run* run, Py_ssize_t replicate, bint predicting) except -
     keep(model, replicate, NULL, -1)
     model.solved_sigma = run.summaries[replicate].sigma if run.summaries != NULL else NAN
     refit(run, predicting)
-    model.solved_sigma = NAN
     if not model.settings.strict:
         return OK
     status = status_at(model, &run.fit, 0, False)
