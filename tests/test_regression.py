@@ -153,3 +153,15 @@ def test_expectation_propagation_finds_one_fixed_point_by_either_route(case):
     for name in ("estimate", "std_error", "sigma"):
         refits = [getattr(fit.without(row), name) for row in rows]
         assert_allclose(getattr(fit.influence(), name)[rows], refits, rtol=1e-7)
+
+
+@pytest.mark.parametrize("offset", [30, 1e9])
+@pytest.mark.parametrize("replicates", [100, 2000])
+def test_a_long_batch_of_strata_is_as_accurate_as_its_members(replicates, offset):
+    y, X = offset + np.random.default_rng(0).normal(size=(replicates, 40)), np.eye(3)[np.arange(40) % 3]
+    y[:, 25:] = np.nan
+    batch = cb.predict(y, X)
+    for row in (0, 99):
+        alone = cb.predict(y[row], X)
+        assert_allclose(batch.std_error[row], alone.std_error, rtol=1e-13)
+        assert_allclose(batch.influence().bias[row], alone.influence().bias, rtol=0, atol=1e-12)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from condbias._inputs import Units, as_labels, as_numbers, choice, worker_count
+from condbias._kernels.figures import LIMIT
 from condbias._prior import Prior
 from condbias._problems.base import Problem, make_settings
 from condbias._problems.dense import dense_problem
@@ -16,7 +17,7 @@ from condbias._results.fit import Fit
 from condbias._types import Array, Positions
 
 MOST_COLUMNS = 5000
-_FEW_COLUMNS = 8
+_LONG_BATCH, _FEW_STRATA = 100, 8
 
 
 def predict(
@@ -92,12 +93,11 @@ def predict(
     if covariance is not None:
         return Fit(dense_problem(units, covariance, design, labels, common), units.pending)
     common.update(units.describe(labels), coefficients=design.shape[2])
-    # A few columns without bounds are quickest by QR. Otherwise strata save a factor of p², or of the bounds.
-    worthwhile = (design.shape[2] > _FEW_COLUMNS or lower is not None or upper is not None) and (
-        prior is None or prior.is_diagonal
-    )
+    # One column without bounds is quickest by QR. Otherwise strata save a factor of p², or of the bounds.
+    limited = lower is not None or upper is not None
+    worthwhile = (design.shape[2] > 1 or limited) and (prior is None or prior.is_diagonal)
     stratum = _stratum_of_each(design) if worthwhile else None
-    if stratum is None:
+    if stratum is None or (not limited and _suits_qr(units, design, stratum)):
         problem = LinearProblem(design=units.own(design), variance=variances, **common)
     else:
         loading = units.own(_loadings(design, stratum))
@@ -131,6 +131,21 @@ def _design(units: Units, X: Any) -> Array:
 
 def _loadings(design: Array, stratum: Positions) -> Array:
     return design[:, :, 0] if design.shape[2] == 1 else design[:, np.arange(len(stratum)), stratum]
+
+
+def _suits_qr(units: Units, design: Array, stratum: Positions) -> bool:
+    """QR fits a long batch of a few strata ten times as fast.
+
+    Unlike strata it rounds each residual to the size of its value, so the values must not dwarf their scatter.
+    """
+    if units.replicates < _LONG_BATCH or design.shape[2] > _FEW_STRATA:
+        return False
+    with np.errstate(all="ignore"):
+        ratios = units.first_values() / _loadings(design[:1], stratum)[0]
+    exact = np.abs(ratios) < LIMIT
+    ratios, own, last = ratios[exact], stratum[exact], np.zeros(design.shape[2])
+    last[own] = ratios
+    return bool(exact.any() and np.abs(last).max() < 1e3 * np.median(np.abs(ratios - last[own])))
 
 
 def _stratum_of_each(design: Array) -> Positions | None:

@@ -15,7 +15,9 @@ from condbias._kernels.figures cimport (
     report_failed_fit, report_failure,
 )
 from condbias._kernels.job cimport Job, flag_row, positions_of, row, rows_of, spend, start_job
-from condbias._kernels.joint cimport JointSpace, add_joint, balance_at_one, find_added_scatter, peaks_near_one, solve_joint
+from condbias._kernels.joint cimport (
+    JointSpace, add_joint, balance_at_one, find_added_scatter, peaks_near_one, solve_joint,
+)
 from condbias._kernels.joint_changes cimport add_joint_changes
 from condbias._kernels.pairwise cimport add_pairwise, predict_fit
 from condbias._kernels.pairwise_changes cimport add_pairwise_changes
