@@ -2,6 +2,7 @@
 
 import gc
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import inputs
 import model_peers
@@ -96,15 +97,17 @@ def memory_cases(rng):
         for copy, source in zip(copies, (value, copies[0], copies[0]), strict=True):
             np.negative(source[start:stop], out=copy[start:stop])
 
-    def shared_traffic():
-        with ThreadPoolExecutor(1) as pool:
-            pool.submit(traffic, len(value) // 2)
-            traffic(0, len(value) // 2)
+    def shared_traffic(pool):
+        half = pool.submit(traffic, len(value) // 2)
+        traffic(0, len(value) // 2)
+        half.result()
 
     rivals = {"NumPy": lambda: peers.mean_deletions(value, error)}
     yield Case("4. shared errors, on fresh memory", ours, rivals, len(value), prepare=gc.collect)
     yield Case("4. shared errors, beside its floor", ours, {"three bare passes": traffic}, len(value), 0)
-    yield Case("9. two threads on those passes", shared_traffic, {"one thread": traffic}, len(value), 0)
+    with ThreadPoolExecutor(1) as pool:
+        both = partial(shared_traffic, pool)
+        yield Case("9. two threads on those passes", both, {"one thread": traffic}, len(value), 0)
 
 
 def single_cases(rng):

@@ -54,10 +54,7 @@ def special_cases(rng):
 
 def plain_cases(rng, size, shape):
     value, error = inputs.exact_results(rng, shape, shared=False)
-    count = shape[-1]
-
-    def fit(**options):
-        return cb.consensus(value, error, **options)
+    count, fit = shape[-1], partial(cb.consensus, value, error)
 
     def case(name, ours, peer):
         return Case(f"{name}, {size}", ours, {"NumPy": peer} if peer else {})

@@ -136,7 +136,7 @@ def _loadings(design: Array, stratum: Positions) -> Array:
 def _suits_qr(units: Units, design: Array, stratum: Positions) -> bool:
     """QR fits a long batch of a few strata ten times as fast.
 
-    Unlike strata it rounds each residual to the size of its value, so the values must not dwarf their scatter.
+    But it rounds each residual to the size of its value, so the values must not dwarf their scatter.
     """
     if units.replicates < _LONG_BATCH or design.shape[2] > _FEW_STRATA:
         return False
