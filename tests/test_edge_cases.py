@@ -173,3 +173,11 @@ def test_a_prior_that_is_left_alone_predicts_nothing():
     influence = cb.consensus([5.0], [1.0], prior=cb.Prior(3, 4)).influence()
     assert (influence.estimate[0], influence.risk[0]) == (3, 0)
     assert np.isnan(cb.consensus([5.0], [1.0], prior=cb.Prior(3, 4), method="pairwise").influence().risk[0])
+
+
+@pytest.mark.parametrize("errors", [{"error": np.ones(3)}, {"covariance": np.eye(3)}])
+def test_an_additive_scatter_that_only_tends_to_one_has_no_tau(errors):
+    given = {"value": [0, np.nan, np.nan], "lower": [np.nan, 5, 9], "dispersion": "additive", **errors}
+    assert 900 < cb.consensus(**given, prior=cb.Prior(sigma=0.999, dof=3)).tau < 1100
+    with pytest.raises(ValueError, match="could not be solved"):
+        cb.consensus(**given, prior=cb.Prior(sigma=1, dof=3))

@@ -158,10 +158,22 @@ def test_expectation_propagation_finds_one_fixed_point_by_either_route(case):
 @pytest.mark.parametrize("offset", [30, 1e9])
 @pytest.mark.parametrize("replicates", [100, 2000])
 def test_a_long_batch_of_strata_is_as_accurate_as_its_members(replicates, offset):
-    y, X = offset + np.random.default_rng(0).normal(size=(replicates, 40)), np.eye(3)[np.arange(40) % 3]
+    y, X = np.random.default_rng(0).normal(size=(replicates, 40)), np.eye(3)[np.arange(40) % 3]
+    y[99] += offset
     y[:, 25:] = np.nan
     batch = cb.predict(y, X)
     for row in (0, 99):
         alone = cb.predict(y[row], X)
         assert_allclose(batch.std_error[row], alone.std_error, rtol=1e-13)
         assert_allclose(batch.influence().bias[row], alone.influence().bias, rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("offset", [30, 1e9])
+def test_a_long_batch_of_strata_reports_its_failures_once(offset):
+    y, X = offset + np.random.default_rng(0).normal(size=(2000, 40)), np.eye(2)[np.arange(40) % 2]
+    y[5, ::2], y[7, 3] = np.nan, np.inf
+    with pytest.warns(cb.FitWarning, match="2 of 2,000") as caught:
+        batch = cb.predict(y, X, variance=np.ones(y.shape))
+    assert len(caught) == 1
+    assert batch.status[[5, 7]].tolist() == [cb.Status.RANK_DEFICIENT, cb.Status.BAD_VALUE]
+    assert_allclose(batch.influence().bias[1999], cb.predict(y[1999], X).influence().bias, atol=1e-12)

@@ -7,13 +7,12 @@ from typing import Any, Literal
 import numpy as np
 
 from condbias._inputs import Units, as_labels, as_numbers, choice, worker_count
-from condbias._kernels.figures import LIMIT
 from condbias._prior import Prior
-from condbias._problems.base import Problem, make_settings
+from condbias._problems.base import make_settings
 from condbias._problems.dense import dense_problem
 from condbias._problems.linear import LinearProblem
 from condbias._problems.stratified import StratifiedProblem
-from condbias._results.fit import Fit
+from condbias._results.fit import Fit, first_figures
 from condbias._types import Array, Positions
 
 MOST_COLUMNS = 5000
@@ -89,7 +88,6 @@ def predict(
         if prior is not None:
             prior.check_names(common["coefficient_names"])
 
-    problem: Problem
     if covariance is not None:
         return Fit(dense_problem(units, covariance, design, labels, common), units.pending)
     common.update(units.describe(labels), coefficients=design.shape[2])
@@ -97,12 +95,17 @@ def predict(
     limited = lower is not None or upper is not None
     worthwhile = (design.shape[2] > 1 or limited) and (prior is None or prior.is_diagonal)
     stratum = _stratum_of_each(design) if worthwhile else None
-    if stratum is None or (not limited and _suits_qr(units, design, stratum)):
-        problem = LinearProblem(design=units.own(design), variance=variances, **common)
-    else:
-        loading = units.own(_loadings(design, stratum))
-        problem = StratifiedProblem(error=variances, stratum=stratum, loading=loading, **common)
-    return Fit(problem, units.pending)
+    if stratum is None:
+        return Fit(LinearProblem(design=units.own(design), variance=variances, **common), units.pending)
+    # QR fits a long batch of a few strata ten times as fast.
+    if not limited and units.replicates >= _LONG_BATCH and design.shape[2] <= _FEW_STRATA:
+        linear = LinearProblem(design=units.own(design), variance=variances, **common)
+        figures = linear.start([*first_figures(linear), "coef"], units.pending)
+        if _keeps_digits(linear, figures):
+            return Fit(linear, known=figures)
+        units.pending.clear()
+    loading = units.own(_loadings(design, stratum))
+    return Fit(StratifiedProblem(error=variances, stratum=stratum, loading=loading, **common), units.pending)
 
 
 def _design(units: Units, X: Any) -> Array:
@@ -133,19 +136,14 @@ def _loadings(design: Array, stratum: Positions) -> Array:
     return design[:, :, 0] if design.shape[2] == 1 else design[:, np.arange(len(stratum)), stratum]
 
 
-def _suits_qr(units: Units, design: Array, stratum: Positions) -> bool:
-    """QR fits a long batch of a few strata ten times as fast.
-
-    But it rounds each residual to the size of its value, so the values must not dwarf their scatter.
-    """
-    if units.replicates < _LONG_BATCH or design.shape[2] > _FEW_STRATA:
-        return False
+def _keeps_digits(problem: LinearProblem, figures: dict[str, Array]) -> bool:
+    """Unlike strata, QR rounds each residual to the size of its value, so no value may dwarf its scatter."""
     with np.errstate(all="ignore"):
-        ratios = units.first_values() / _loadings(design[:1], stratum)[0]
-    exact = np.abs(ratios) < LIMIT
-    ratios, own, last = ratios[exact], stratum[exact], np.zeros(design.shape[2])
-    last[own] = ratios
-    return bool(exact.any() and np.abs(last).max() < 1e3 * np.median(np.abs(ratios - last[own])))
+        design = problem.design.reshape(-1, problem.units, problem.coefficients)
+        deviation = np.sqrt(np.fmin.reduce(np.abs(problem.variances())))
+        reach = np.fmax.reduce(np.abs(design) / deviation[:, None], axis=(0, 1))
+        signal = np.abs(figures["coef"]) @ reach
+    return bool(np.all((signal < 1e4 * figures["sigma"][:, 0]) | np.isnan(figures["estimate"][:, 0])))
 
 
 def _stratum_of_each(design: Array) -> Positions | None:

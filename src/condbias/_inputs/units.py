@@ -73,11 +73,6 @@ class Units:
         self.pending.append((copy.reshape(array.shape), array))
         return copy
 
-    def first_values(self) -> Floats:
-        """The first replicate's, even if its copy is pending."""
-        own = (source for copy, source in self.pending if np.may_share_memory(copy, self.value))
-        return np.asarray(next(own, self.value)[0], dtype=np.float64)
-
     def rows(self, data: Any, name: str) -> Floats | None:
         """An input with a number for each unit, as one shared row or one row for each replicate."""
         if data is None:

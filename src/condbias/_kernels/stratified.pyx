@@ -127,13 +127,17 @@ cdef int unit_balance(void* context, double log_variance, double* value) except 
 
 cdef int find_extra(Run* run, Function precision, double* root) except -1 nogil:
     """The log of the additive variance. Returns whether the search could start."""
-    cdef double excess, typical
+    cdef double excess, typical, below
     root[0] = -INFINITY
     precision(run, -INFINITY, &excess)
     if excess < 0.0:
         typical = (run.model.dof + run.model.live) / run.fit.share[0]
         find_root(precision, run, log(typical * (exp(-excess) - 1.0) + 1e-300), 1.0 - exp(excess) + 1e-9,
                   -INFINITY, INFINITY, root)
+        if run.model.settings.prior_rss > 0.0 and root[0] > log(typical) + 30.0:
+            # A prior on sigma can hold the scatter just above 1 for ever, so that only rounding gives a root.
+            precision(run, root[0] - 2.0, &below)
+            root[0] = root[0] if below < -1e-6 else NAN
     return excess == excess
 
 

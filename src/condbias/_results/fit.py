@@ -35,8 +35,10 @@ class Fit(LazyFigures):
 
     __slots__ = ()
 
-    def __init__(self, problem: Problem, pending: Pending = ()) -> None:
-        known = problem.start(_first_figures(problem), pending)
+    def __init__(
+        self, problem: Problem, pending: Pending = (), known: dict[str, Array] | None = None
+    ) -> None:
+        known = known or problem.start(first_figures(problem), pending)
         self._problem, self._deletions, self._known = problem, None, known
         status = known.pop("status") if risk_may_fail(problem) else known["status"]
         if (status.any() if problem.batched else status.item()) and problem.settings.strict:
@@ -304,7 +306,7 @@ def additive_twin(fit: Fit) -> Fit:
     return Fit(fit._problem.with_additive_dispersion())
 
 
-def _first_figures(problem: Problem) -> list[str]:
+def first_figures(problem: Problem) -> list[str]:
     """Those computed with the fit: nearly all users read them, or they would be costly to repeat."""
     settings, names = problem.settings, ["estimate", "status"]
     if not (settings.population and risk_may_fail(problem)):
