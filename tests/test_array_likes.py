@@ -220,7 +220,7 @@ def test_a_fit_is_immutable(replicates):
 @pytest.mark.parametrize("replicates", [None, 3])
 def test_pickling_before_and_after_figures_are_read(kind, replicates):
     function, keywords = sample(kind, replicates)
-    fit = function(**keywords, prior=cb.Prior(sigma=2, dof=3))
+    fit = function(**keywords, prior=cb.Prior(sigma=1.5, dof=3))
     early, influence = pickle.dumps(fit), pickle.dumps(fit.influence())
     expected = every_figure(fit)
     for twin in (pickle.loads(early), pickle.loads(pickle.dumps(fit, 2)), copy.deepcopy(fit), copy.copy(fit)):
