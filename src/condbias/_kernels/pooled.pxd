@@ -17,6 +17,7 @@ cdef enum:
     BLOCK = 512
     TILE = 32  # the most replicates that are handled in one call
     MARGIN = 4  # room for the rest of a pack, on either side of a block
+    PACED = 16  # from so many results, memory is fetched and written a row at a time
 
 
 # What a fit keeps for its later evaluations.
@@ -134,20 +135,13 @@ cdef inline double figure(
     return rss if column == CHI2 else 0.0
 
 
-cdef inline double prior_dof_of(const Model* model) noexcept nogil:
-    return model.settings.prior_dof + (model.inputs.prior_mean != NULL)
-
-
 cdef inline double dof_of(const Model* model, double count) noexcept nogil:
-    return count - 1.0 + prior_dof_of(model)
-
-
-cdef inline Downdate nothing_from(Summary whole) noexcept nogil:
-    return Downdate(1.0 / whole.information, 0.0, 0.0)
+    return count - 1.0 + (model.settings.prior_dof + (model.inputs.prior_mean != NULL))
 
 
 cdef inline double figure_of(int column, const Model* model, const Kept* fit) noexcept nogil:
-    return figure(column, model.settings, &fit.mean, dof_of(model, fit.count), nothing_from(fit.mean))
+    cdef Downdate nothing = Downdate(1.0 / fit.mean.information, 0.0, 0.0)
+    return figure(column, model.settings, &fit.mean, dof_of(model, fit.count), nothing)
 
 
 cdef inline double odds_against(double information, double variance) noexcept nogil:

@@ -148,13 +148,11 @@ cdef bint summarise_pooled(Pool* pool, Py_ssize_t replicate, const unsigned char
 cdef inline void report_each(
     int column, const Model* model, const Means* means, Py_ssize_t count, Doubles out,
 ) noexcept nogil:
-    cdef Settings settings = model.settings
-    cdef double added = prior_dof_of(model)
     cdef Py_ssize_t i
     cdef Kept fit
     for i in range(count):
         fit = fit_at(means, i)
-        out[i] = figure(column, settings, &fit.mean, fit.count - 1.0 + added, nothing_from(fit.mean))
+        out[i] = figure_of(column, model, &fit)
 
 
 cdef inline void complete(const Pool* pool, Py_ssize_t replicate, double mean) noexcept nogil:
@@ -232,7 +230,7 @@ cdef inline Py_ssize_t pass_alike(
     for i in range(stop - start):
         if not (make_pass(passes, i, value + i * stride, weight, count, value[i * stride], widest) or takes_missing):
             return i
-        if count >= 16:
+        if count >= PACED:
             copy_rows(copies, start + i + 1, streaming)
     return stop - start
 
@@ -267,7 +265,7 @@ cdef inline Py_ssize_t pass_each(
             return i
         if one_block and weigh_errors(pool, errors_from(pool, start + i, 0), count):
             # Memory takes a row in the time of one of these loops, so the copies go between them.
-            if count >= 16 and copies.count:
+            if count >= PACED and copies.count:
                 copy_input(&copies.inputs[0], start + i, pool.streaming)
             value = row(pool.inputs.value, start + i)
             whole = make_pass(passes, i, value, pool.weight, count, value[0], pool.widest)
@@ -276,7 +274,7 @@ cdef inline Py_ssize_t pass_each(
             passes.origin[i] = passes.sums[0][i] = passes.sums[1][i] = passes.sums[2][i] = passes.widest[i] = NAN
         if not (whole or pool.takes_missing):
             return i
-        for k in range(1, copies.count if count >= 16 else 0):
+        for k in range(1, copies.count if count >= PACED else 0):
             copy_input(&copies.inputs[k], start + i + 1, pool.streaming)
     return stop - start
 

@@ -11,7 +11,7 @@ from condbias._kernels.figures cimport (
 from condbias._kernels.job cimport Doubles, fill, flag_row, read_ahead, row
 from condbias._kernels.packs cimport PACK, Pack, zeros
 from condbias._kernels.pooled cimport (
-    BLOCK, MARGIN, TILE, Omitted, cancels, dof_of, errors_from, figure, figure_of, gain_of, is_present,
+    BLOCK, MARGIN, PACED, TILE, Omitted, cancels, dof_of, errors_from, figure, figure_of, gain_of, is_present,
     is_uniform, margin_of, odds_against, outweighs, report_pooled, sum_blocks, without,
 )
 from condbias._kernels.streams cimport fence, starts_line, stream_row
@@ -39,7 +39,7 @@ cdef inline bint find_gains(
     cdef uint64_t signs = 0
     cdef double odds
     cdef Py_ssize_t i
-    read_ahead(error, count if count >= 16 else 0)
+    read_ahead(error, count if count >= PACED else 0)
     for i in range(count):
         odds = odds_against(information, error[i] * error[i])
         odds = at_least(odds, least[i]) if least != NULL else odds
@@ -163,7 +163,7 @@ cdef inline void delete_rows(
             carry = stream_row(out - lead, staged, lead, lead + count, carry, value)
             lead = (lead + count) & (PACK - 1)
         else:
-            read_ahead(value, count if count >= 16 else 0)
+            read_ahead(value, count if count >= PACED else 0)
         value, error, out = value + count, error + (count if own_errors else 0), out + count
 
 
@@ -175,9 +175,9 @@ cdef inline void delete_column(
     cdef bint streaming = pool.streaming and starts_line(out + start * count) and starts_line(out + stop * count)
     if not is_uniform(pool, fits, start, stop):
         delete_blocks(column, pool, fits, start, stop, doubts)
-    elif streaming and count >= 16 and pool.inputs.error.stride:
+    elif streaming and count >= PACED and pool.inputs.error.stride:
         delete_rows(column, True, True, pool, fits, start, stop, doubts)
-    elif streaming and count >= 16:
+    elif streaming and count >= PACED:
         delete_rows(column, False, True, pool, fits, start, stop, doubts)
     elif pool.inputs.error.stride:
         delete_rows(column, True, False, pool, fits, start, stop, doubts)

@@ -62,6 +62,10 @@ cdef inline void write_column(const Sheet* sheet, int column, Py_ssize_t i, doub
         sheet.columns[column][i] = figure
 
 
+cdef inline double leverage_of(double others) noexcept nogil:
+    return others / (1.0 + others)
+
+
 cdef inline double deleted_figure(
     int column, const Sheet* sheet, double deleted, double others, double rss,
 ) noexcept nogil:
@@ -70,7 +74,7 @@ cdef inline double deleted_figure(
         return deleted / (sqrt(1.0 + others) * sigma_of(rss, sheet.dof - 1.0, sheet.settings))
     if column == COOKS:
         return deleted * deleted * others / ((1.0 + others) * sheet.coefficients * sheet.sigma ** 2)
-    return others / (1.0 + others)
+    return leverage_of(others)
 
 
 cdef inline void write_deleted(
@@ -186,7 +190,7 @@ cdef int write_regression(Regression* model, Py_ssize_t replicate, Sheet* sheet,
     for j in range(doubts):
         i = doubted[j]
         if refit_without(model, i, &unit):
-            write_column(sheet, LEVERAGE, i, unit.others / (1.0 + unit.others))
+            write_column(sheet, LEVERAGE, i, leverage_of(unit.others))
             write_deleted(sheet, i, unit.miss / sqrt(variance_at(&model.units, i)), unit.others, model.totals.rss)
     return 0
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from copy import copy as shallow_copy
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any, NamedTuple, Self
@@ -181,11 +182,9 @@ class Problem(ABC):
     def without(self, flags: Flags) -> Self:
         """With these units deleted too. What that leaves undetermined is NaN rather than an error."""
         removed = flags if self.removed is None else flags | self.removed
-        # A copy costs a third of what `replace` does, and keeps the order of the strata.
-        problem = object.__new__(type(self))
-        vars(problem).update(
-            vars(self), removed=removed, settings=self.settings._replace(strict=False), summaries=None
-        )
+        problem = shallow_copy(self)
+        problem.removed, problem.summaries = removed, None
+        problem.settings = self.settings._replace(strict=False)
         return problem
 
     def with_additive_dispersion(self) -> Self:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from condbias._inputs import Units
 from condbias._inputs.covariance import read_matrices, why_unusable
 from condbias._kernels import dense
 from condbias._problems.base import RESIDUAL_COLUMNS, Deletions, Problem
-from condbias._types import Array, Flags, Floats, Pending, Poll, Positions
+from condbias._types import Array, Floats, Pending, Poll, Positions
 
 
 def dense_problem(
@@ -44,12 +44,8 @@ class DenseProblem(Problem):
             self.prior_rows = rows.reshape(1, -1)
 
     def __getstate__(self) -> dict[str, Any]:
+        """A pickle or a copy starts without decompositions."""
         return self.__dict__ | {"decompositions": {}}
-
-    def without(self, flags: Flags) -> Self:
-        problem = super().without(flags)
-        problem.decompositions = {}
-        return problem
 
     def start(self, names: Sequence[str], pending: Pending = ()) -> dict[str, Array]:
         """In a large batch of one model, an estimate costs O(N) and σ O(N²), so σ waits until it is read."""

@@ -54,11 +54,11 @@ class LazyFigures:
         return known[name]
 
     def _stated(self) -> tuple[Array, Array]:
-        """The rows of `estimate` and `std_error`, from one evaluation."""
+        """The rows of `estimate` and `std_error`, from one evaluation if neither is known."""
         known = self._known
-        if "estimate" not in known or "std_error" not in known:
-            known |= self._problem.evaluate(("estimate", "std_error"), self._deletions) | known
-        return known["estimate"], known["std_error"]
+        if "estimate" not in known and "std_error" not in known:
+            known |= self._problem.evaluate(("estimate", "std_error"), self._deletions)
+        return self._rows("estimate"), self._rows("std_error")
 
     def _array(self, name: str) -> Array:
         figure: Array = shaped(self._problem, self._rows(name))
